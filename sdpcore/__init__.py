@@ -1,0 +1,47 @@
+"""Monte Carlo experiments on spatial Dirichlet processes.
+
+Names load on first use, so importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sdpcore.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from sdpcore.engine.executors import run as run
+    from sdpcore.errors import RequestError as RequestError
+    from sdpcore.kinds import parse as parse
+    from sdpcore.models.kernel import Kernel as Kernel
+    from sdpcore.models.laws import FiniteLaw as FiniteLaw
+    from sdpcore.models.laws import Measure as Measure
+    from sdpcore.models.laws import Process as Process
+    from sdpcore.models.sites import Sites as Sites
+    from sdpcore.result import Claim as Claim
+    from sdpcore.result import Estimate as Estimate
+    from sdpcore.result import Result as Result
+
+_HOMES = {
+    "Claim": "result",
+    "Estimate": "result",
+    "FiniteLaw": "models.laws",
+    "Kernel": "models.kernel",
+    "Measure": "models.laws",
+    "Process": "models.laws",
+    "RequestError": "errors",
+    "Result": "result",
+    "Sites": "models.sites",
+    "parse": "kinds",
+    "run": "engine.executors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sdpcore' has no attribute {name!r}")
+    return getattr(import_module(f"sdpcore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,9 @@
+"""Type names shared by every layer."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+Json = dict[str, Any]

@@ -1,0 +1,1 @@
+"""The parts that requests are made of. Needs only pydantic and NumPy."""

@@ -1,0 +1,1 @@
+"""The HTTP service, its job store and dispatcher, and the `sdp` command."""
