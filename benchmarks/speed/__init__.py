@@ -1,0 +1,21 @@
+"""Time to a given accuracy on one core, beside what a careful user would write. One module a kind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sdpcore import Result
+from sdpcore.arrays import Json
+
+Baseline = Callable[[Result], float]
+"""The seconds that another method needs, set-up included, to be as accurate as this result."""
+
+
+@dataclass(frozen=True)
+class Race:
+    """One request, and what it is timed against. A module lists its own in `RACES`."""
+
+    title: str
+    request: Json
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    target: str = ""
+    """What it must reach. Races without one are the second grid, which nothing was tuned on."""

@@ -1,0 +1,1 @@
+"""Gaussian fields at given sites: covariances, samplers and norms."""

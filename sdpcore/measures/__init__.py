@@ -1,0 +1,1 @@
+"""Random discrete measures: their weights, and transport between them."""
