@@ -1,0 +1,66 @@
+"""Exact transport between two discrete measures: the least sum of plan[i, j] costs[i, j] over couplings."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdpcore.arrays import Array
+from sdpcore.measures.transport_costs import ground_costs as ground_costs
+from sdpcore.measures.transport_costs import ground_distances as ground_distances
+from sdpcore.measures.transport_simplex import simplex
+
+# A flow below this share of the lighter of its two ends is what rounding left of a subtraction.
+RESIDUE = 1e-14
+# Costs this many times above any that could matter are lowered, as they take digits from the potentials.
+HEADROOM = 1e3
+
+
+class Transport(NamedTuple):
+    """An optimum. The potentials satisfy first[i] + second[j] <= costs[i, j], with equality on the plan."""
+
+    cost: float
+    plan: Array
+    first_potentials: Array
+    second_potentials: Array
+
+
+def solve(first_weights: ArrayLike, second_weights: ArrayLike, costs: ArrayLike) -> Transport:
+    """Each side's weights are divided by their sum, and may be 0. Costs are finite, and of any scale."""
+    first, second = (np.asarray(weights, float) for weights in (first_weights, second_weights))
+    matrix = np.asarray(costs, float)
+    if matrix.shape != (len(first), len(second)) or not np.isfinite(matrix).all():
+        raise ValueError(
+            "costs must be finite, with a row for each first weight and a column for each second"
+        )
+    if not all(weights.min() >= 0 and 0 < weights.sum() < np.inf for weights in (first, second)):
+        raise ValueError("weights must be finite, not negative, and not all 0")
+    rows, columns = np.flatnonzero(first), np.flatnonzero(second)
+    if (len(rows), len(columns)) == matrix.shape:
+        return _solve_positive(first / first.sum(), second / second.sum(), matrix)
+    kept = np.ix_(rows, columns)
+    found = _solve_positive(first[rows] / first.sum(), second[columns] / second.sum(), matrix[kept])
+    plan = np.zeros(matrix.shape)
+    plan[kept] = found.plan
+    second_potentials = (matrix[rows] - found.first_potentials[:, None]).min(axis=0)
+    return Transport(found.cost, plan, (matrix - second_potentials).min(axis=1), second_potentials)
+
+
+def _solve_positive(first: Array, second: Array, costs: Array) -> Transport:
+    """No optimum uses an arc that costs more than a whole cycle of a feasible plan's arcs, so those are capped."""
+    floor = min(costs.min(), 0.0)
+    masses, capped = np.concatenate([first, second]), costs - floor
+    while True:
+        unit = capped.max() or 1.0
+        _, parent, flow, potential = simplex(first, second, np.divide(capped, unit, order="C"))
+        nodes = np.flatnonzero((parent >= 0) & (flow > RESIDUE * np.minimum(masses, masses[parent])))
+        arcs = np.minimum(nodes, parent[nodes]), np.maximum(nodes, parent[nodes]) - len(first)
+        cap = capped[arcs].max() * len(masses)
+        if not 0 < cap * HEADROOM < unit:
+            break
+        capped = np.minimum(capped, cap)
+    plan = np.zeros(costs.shape)
+    plan[arcs] = flow[nodes]
+    potential *= unit
+    cost = float(flow[nodes] @ costs[arcs])
+    return Transport(cost, plan, floor - potential[: len(first)], potential[len(first) :])
