@@ -11,6 +11,7 @@ from sdpcore.version import __version__ as __version__
 if TYPE_CHECKING:
     from sdpcore.engine.executors import run as run
     from sdpcore.errors import RequestError as RequestError
+    from sdpcore.files import load_request as load_request
     from sdpcore.kinds import parse as parse
     from sdpcore.models.kernel import Kernel as Kernel
     from sdpcore.models.laws import FiniteLaw as FiniteLaw
@@ -31,6 +32,7 @@ _HOMES = {
     "RequestError": "errors",
     "Result": "result",
     "Sites": "models.sites",
+    "load_request": "files",
     "parse": "kinds",
     "run": "engine.executors",
 }

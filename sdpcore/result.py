@@ -1,7 +1,7 @@
 """What an experiment gives back."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -14,6 +14,11 @@ from pydantic import (
 
 from sdpcore.arrays import Arrays
 from sdpcore.models.base import optional
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+    from rich.console import RenderableType
 
 Verdict = Literal["holds", "violated", "undecided", "consistent"]
 
@@ -99,6 +104,37 @@ class Result(BaseModel):
         """Attach the arrays, or a function that fetches them on first use."""
         self._arrays = arrays
         return self
+
+    # The views load on first use, since pandas and Matplotlib are slow to import.
+
+    def to_frame(self) -> "DataFrame":
+        """One estimate a row, with a column for each key of `at`."""
+        from sdpcore.views.exports import to_frame
+
+        return to_frame(self)
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure that suits the kind, or the sweep. Keep it with `.savefig("name.pdf")`."""
+        from sdpcore.views.figures import draw
+
+        return draw(self)
+
+    def __str__(self) -> str:
+        from sdpcore.views.table import to_text
+
+        return to_text(self)
+
+    __repr__ = __str__
+
+    def __rich__(self) -> "RenderableType":
+        from sdpcore.views.table import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from sdpcore.views.table import to_html
+
+        return to_html(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and self.__dict__ == other.__dict__

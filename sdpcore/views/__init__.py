@@ -1,0 +1,1 @@
+"""A result as a table, a file or a figure."""

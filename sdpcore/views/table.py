@@ -1,0 +1,62 @@
+"""A result in a terminal, as text, and in a notebook."""
+
+import io
+from html import escape
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from sdpcore.result import Result
+from sdpcore.views.summary import Section, heading, sections
+from sdpcore.views.words import printable
+
+__all__ = ["printable", "render", "to_html", "to_text"]
+
+_VERDICT_STYLES = {"holds": "green", "consistent": "green", "violated": "bold red", "undecided": "yellow"}
+_RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+
+
+def render(result: Result) -> RenderableType:
+    """For a rich console. Everything is `Text`, so nothing of the user's is read as markup."""
+    title, state = heading(result)
+    parts: list[RenderableType] = [Text(title, "bold"), Text(state, "" if result.converged else "yellow")]
+    for section in sections(result):
+        parts += [Text(), _table(section), *(Text(note, "dim") for note in section.notes)]
+    for warning in result.warnings:
+        parts += [Text(), Text.assemble(("Warning: ", "bold yellow"), printable(warning))]
+    return Group(*parts)
+
+
+def to_text(result: Result, width: int = 80) -> str:
+    page = io.StringIO()
+    Console(file=page, width=width, color_system=None, force_jupyter=False).print(render(result))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def to_html(result: Result) -> str:
+    title, state = heading(result)
+    parts = [f"<p>{_tags('strong', [title])}<br>{_tags('span', [state])}</p>"]
+    for header, rows, notes in sections(result):
+        body = "".join(f"<tr>{_tags('td', row)}</tr>" for row in rows)
+        parts.append(f"<table><thead><tr>{_tags('th', header)}</tr></thead><tbody>{body}</tbody></table>")
+        parts.append(_tags("p", notes))
+    parts.append(_tags("p", [f"Warning: {printable(warning)}" for warning in result.warnings]))
+    # These classes keep a notebook from reading dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _table(section: Section) -> Table:
+    table = Table(box=_RULE_UNDER_HEADER, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(section.header):
+        # A long swept path may wrap at its dots; a cell folds, so that no digit is ever cut off.
+        lines = name.replace(".", ".\n") if len(name) > 14 else name
+        table.add_column(Text(lines), justify="right" if index else "left", overflow="fold")
+    for *cells, last in section.rows:
+        table.add_row(*map(Text, cells), Text(last, _VERDICT_STYLES.get(last, "")))
+    return table
+
+
+def _tags(tag: str, texts: list[str]) -> str:
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
