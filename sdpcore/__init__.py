@@ -11,6 +11,8 @@ from sdpcore.version import __version__ as __version__
 if TYPE_CHECKING:
     from sdpcore.engine.executors import run as run
     from sdpcore.errors import RequestError as RequestError
+    from sdpcore.experiments.mean_field.request import MeanField as MeanField
+    from sdpcore.experiments.sample.request import Sample as Sample
     from sdpcore.files import load_request as load_request
     from sdpcore.kinds import parse as parse
     from sdpcore.models.kernel import Kernel as Kernel
@@ -27,10 +29,12 @@ _HOMES = {
     "Estimate": "result",
     "FiniteLaw": "models.laws",
     "Kernel": "models.kernel",
+    "MeanField": "experiments.mean_field.request",
     "Measure": "models.laws",
     "Process": "models.laws",
     "RequestError": "errors",
     "Result": "result",
+    "Sample": "experiments.sample.request",
     "Sites": "models.sites",
     "load_request": "files",
     "parse": "kinds",

@@ -74,6 +74,10 @@ class Field:
         """Those rows of K / scale^2, in float32."""
         return (self.covariance[sites] / self.scale**2).astype(np.float32)
 
+    def among(self, sites: Array) -> Array:
+        """The covariance of those sites alone."""
+        return self.covariance[np.ix_(sites, sites)]
+
     def multiply(self, vector: Array) -> Array:
         """K @ vector."""
         return self.covariance @ vector

@@ -1,0 +1,1 @@
+"""Draws of the random measure itself: weights and atoms, as arrays."""
