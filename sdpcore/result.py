@@ -113,6 +113,12 @@ class Result(BaseModel):
 
         return to_frame(self)
 
+    def to_arviz(self) -> Any:
+        """A posterior's chains, as ArviZ takes them."""
+        from sdpcore.views.exports import to_arviz
+
+        return to_arviz(self)
+
     def plot(self) -> "Figure":
         """A Matplotlib figure that suits the kind, or the sweep. Keep it with `.savefig("name.pdf")`."""
         from sdpcore.views.figures import draw

@@ -9,7 +9,11 @@ from typing import Any
 
 from sdpcore.arrays import Json
 from sdpcore.errors import invalid
+from sdpcore.files.frames import resolve
+from sdpcore.files.table import read_table
 from sdpcore.files.text import read_text
+
+_TABLES = ("sites", "observations", "covariates", "predict_at")
 
 
 def load_request(path: str | os.PathLike[str]) -> Json:
@@ -23,7 +27,7 @@ def load_request(path: str | os.PathLike[str]) -> Json:
         raise invalid("", f"{path.name} is not valid {language}: {error}") from None
     if not isinstance(fields, dict):
         raise invalid("", f"{path.name} should hold one request: an object with a kind and sites")
-    return fields
+    return resolve(_with_tables(fields, path.parent))
 
 
 def examples() -> dict[str, Json]:
@@ -32,6 +36,18 @@ def examples() -> dict[str, Json]:
     # A wheel carries them inside the package; in a checkout they lie beside it.
     folder = package / "examples" if (package / "examples").is_dir() else package.parent / "examples"
     return {path.stem: load_request(path) for path in sorted(folder.glob("*")) if path.suffix in _LANGUAGES}
+
+
+def _with_tables(fields: Json, folder: Path, prefix: str = "") -> Json:
+    """With each file name, where a table may stand, replaced by that table."""
+    found = dict(fields)
+    for name, value in fields.items():
+        if name in _TABLES or prefix.endswith("covariates."):
+            if isinstance(value, str):
+                found[name] = read_table(folder / value, f"{prefix}{name}")
+            elif isinstance(value, dict) and name in ("covariates", "predict_at") and prefix.count(".") < 2:
+                found[name] = _with_tables(value, folder, f"{prefix}{name}.")
+    return found
 
 
 def _json(text: str) -> Any:

@@ -38,6 +38,19 @@ def to_frame(result: Result) -> "DataFrame":
     return pd.DataFrame(records, columns=columns).astype({"std_error": float})
 
 
+def to_arviz(result: Result) -> Any:
+    if result.request["kind"] != "posterior" or result.request.get("sweep"):
+        raise ValueError("only a posterior without a sweep has one set of chains")
+    import arviz
+
+    names = {row.name for row in result.estimates} | {"clusters"}
+    chains = {name: array for name, array in result.arrays.items() if name in names}
+    covariates = [row.at["covariate"] for row in result.estimates if row.name == "coefficient"]
+    labels = {"coords": {"covariate": covariates}, "dims": {"coefficient": ["covariate"]}}
+    # ArviZ 1 takes the groups as one mapping.
+    return arviz.from_dict(chains if arviz.__version__.startswith("0.") else {"posterior": chains}, **labels)
+
+
 def to_npz(arrays: Arrays) -> bytes:
     """The arrays as `numpy.load` reads them, without pickles."""
     file = io.BytesIO()
