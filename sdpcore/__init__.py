@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sdpcore.experiments.mean_field.request import MeanField as MeanField
     from sdpcore.experiments.sample.request import Sample as Sample
     from sdpcore.files import load_request as load_request
+    from sdpcore.experiments.truncation.request import Truncation as Truncation
     from sdpcore.kinds import parse as parse
     from sdpcore.models.kernel import Kernel as Kernel
     from sdpcore.models.laws import FiniteLaw as FiniteLaw
@@ -37,6 +38,7 @@ _HOMES = {
     "Sample": "experiments.sample.request",
     "Sites": "models.sites",
     "load_request": "files",
+    "Truncation": "experiments.truncation.request",
     "parse": "kinds",
     "run": "engine.executors",
 }

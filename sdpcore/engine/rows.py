@@ -9,6 +9,7 @@ from sdpcore.result import Estimate, Verdict
 
 MARGIN = 5  # standard errors behind a verdict, so that chance does not refute a theorem
 EXACT_TOLERANCE = 1e-9
+FEW = 3  # standard errors from 0 or 1, which is about nine replicates
 
 
 def critical_value(confidence: float, count: float) -> float:
@@ -40,14 +41,15 @@ def probability(
 ) -> Estimate:
     """A row whose interval is symmetric in the log odds, and so stays inside [0, 1].
 
-    When every replicate fell on one side, the sample's variance says nothing. The interval then reaches
-    `unseen` from that end: the most probability that could have escaped them all.
+    When few replicates fell on one side, their variance says little. The interval then runs from that end,
+    and is longer by `unseen`: the most probability that could have escaped them all.
     """
     value = min(max(value, 0.0), 1.0)
-    if value in (0.0, 1.0) or std_error == 0:
-        reach = max(unseen, critical * std_error)
-        ci = max(value - reach, 0.0), min(value + reach, 1.0)
-        return Estimate(name=name, at=at, value=value, std_error=reach / critical, ci=ci)
+    near = min(value, 1 - value)
+    if near <= max(FEW * std_error, unseen):
+        reach = min(near + critical * std_error + unseen, 1.0)
+        ci = (0.0, reach) if value < 0.5 else (1 - reach, 1.0)
+        return Estimate(name=name, at=at, value=value, std_error=std_error + unseen / critical, ci=ci)
     reach = critical * std_error / (value * (1 - value))
     low, high = expit(logit(value) - reach), expit(logit(value) + reach)
     return Estimate(

@@ -60,8 +60,9 @@ class MonteCarlo(Experiment[R]):
     def rows(self, design: Json, tally: Tally) -> Report:
         """Estimates, claims and warnings. `tally` is empty if the design is exact."""
 
-    def unmet(self, estimates: list[Estimate]) -> list[tuple[Estimate, float]]:
+    def unmet(self, design: Json, tally: Tally) -> list[tuple[Estimate, float]]:
         """Each deciding row that is too wide, and its half-width as a multiple of what is allowed."""
+        estimates = self.rows(design, tally).estimates
         widths = [(row, self.allowed(row, estimates)) for row in estimates if self.request.decides(row.name)]
         return [(row, row.half_width / max(most, 1e-300)) for row, most in widths if row.half_width > most]
 
@@ -133,7 +134,7 @@ class MonteCarlo(Experiment[R]):
             return replace(report, converged=True)
         if samples < self._limit:
             return report
-        wide = [row for row, _ in self.unmet(report.estimates)]
+        wide = [row for row, _ in self.unmet(design["args"], tally)]
         return replace(report, converged=not wide, warnings=report.warnings + _too_wide(wide, samples))
 
     def progress(self, state: Json) -> tuple[int, float]:
@@ -177,7 +178,7 @@ class MonteCarlo(Experiment[R]):
         stride = max((1 << state["chunks"].bit_length()) // (2 * CHECKS_PER_DOUBLING), 1)
         if self.request.samples is not None or state["count"] < self.MIN_SAMPLES or state["chunks"] % stride:
             return state
-        unmet = self.unmet(self.rows(state["design"]["args"], tally_from_json(state["tally"])).estimates)
+        unmet = self.unmet(state["design"]["args"], tally_from_json(state["tally"]))
         worst = min(max((ratio for _, ratio in unmet), default=1.0), 1e6)
         return state | {"met": not unmet, "needed": state["count"] * worst**2}
 

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sdpcore.arrays import Arrays
@@ -36,10 +37,9 @@ def execute(task: Task) -> Outcome:
     """The same bytes for the same task, in any process."""
     with one_thread():
         outcome = _experiment(task.request).run(task.chunk, task.inputs)
-    # Through JSON now, so that a state is the same whether or not it has been through a checkpoint.
-    return Outcome(
-        json.loads(json.dumps(outcome.summary, default=lambda array: array.tolist())), outcome.arrays
-    )
+    # In the form they would have after a checkpoint, so that a resumed job does the same arithmetic.
+    summary = json.loads(json.dumps(outcome.summary, default=lambda array: array.tolist()))
+    return Outcome(summary, {name: np.asarray(array, order="C") for name, array in outcome.arrays.items()})
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,7 @@
 """What every request has."""
 
 import secrets
+import sys
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
@@ -74,6 +75,10 @@ class Request(Model):
 
     @classmethod
     def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if "pandas" in sys.modules:  # otherwise there can be no data frame
+            from sdpcore.files.frames import resolve
+
+            data = resolve(data)
         return sweeps.with_first_point(super().prepare(data))
 
     def check(self) -> None:

@@ -1,0 +1,1 @@
+"""What dropping the later terms of the stick-breaking sum costs."""
