@@ -9,14 +9,10 @@ from scipy.linalg import lapack
 
 from sdpcore.arrays import Array
 from sdpcore.fields import kernels
+from sdpcore.fields.noise import normals as normals
 from sdpcore.models.base import Norm
 from sdpcore.models.kernel import Kernel
 from sdpcore.models.sites import Sites
-
-
-def normals(rng: np.random.Generator, count: int, dimension: int) -> Array:
-    """Standard normals in float32, one row a replicate. A column is the same whatever `dimension` is."""
-    return rng.standard_normal((dimension, count), np.float32).T
 
 
 class Sampler(Protocol):
@@ -48,6 +44,9 @@ class DenseSampler:
 
     def colour(self, white: Array) -> Array:
         return white @ self.factor
+
+    def adjoint(self, vector: Array) -> Array:
+        return self.factor @ vector
 
 
 class Field:
