@@ -1,0 +1,121 @@
+"""A Dask scheduler and a Dask worker, set up to run chunks for months and to listen for nothing else."""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import psutil
+from distributed import Scheduler, Worker
+from distributed.core import Status
+from distributed.stealing import WorkStealing
+
+from sdpcore.engine.remote import fingerprint
+from worker.processes import POLL_SECONDS, orphaned
+from worker.tls import Credentials
+
+log = logging.getLogger("sdp")
+
+STUCK_SECONDS = 30 * 60
+SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.scheduler.worker-ttl": "60s",
+    "distributed.scheduler.work-stealing-interval": "200ms",
+    # Diagnostics that nobody reads here, and that cost an idle or a long-lived cluster time and memory.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.limit": "60s",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.log-length": 10,
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.log-length": 100,
+    "distributed.admin.low-level-log-length": 100,
+    "distributed.admin.large-graph-warning-threshold": "10GB",
+}
+
+
+def configure(log_level: int) -> None:
+    """Call this in any process of ours before it talks to Dask."""
+    dask.config.set(SETTINGS)
+    logging.getLogger("distributed").setLevel(log_level)
+
+
+def code_resource() -> dict[str, int]:
+    """A Dask resource that only workers with this very code offer, and that each chunk asks for."""
+    return {f"sdp-{fingerprint()}": 1}
+
+
+class _NoHttp:
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Dask's status pages ask for no certificate, so they are never served."""
+
+
+class _Scheduler(_NoHttp, Scheduler):
+    pass
+
+
+class _Worker(_NoHttp, Worker):
+    pass
+
+
+def run_scheduler(host: str, port: int, credentials: Credentials, log_level: int, retries: int = 0) -> None:
+    """`retries` is how often Dask itself tries a chunk again after a worker's death."""
+    configure(log_level)
+
+    async def main() -> None:
+        scheduler = await _Scheduler(
+            host=host,
+            port=port,
+            protocol="tls",
+            security=credentials.security(),
+            allowed_failures=retries,
+            dashboard=False,
+            extensions={"stealing": WorkStealing},  # the others keep a history of every job
+        )
+        await _until(lambda: scheduler.status == Status.closed)
+
+    asyncio.run(main())
+
+
+def run_worker(address: str, credentials: Credentials, memory_gib: float, log_level: int) -> None:
+    """One single-threaded worker. It ends when it loses the scheduler, and its keeper starts another."""
+    configure(log_level)
+    process = psutil.Process()
+
+    def must_end(worker: Worker) -> bool:
+        if process.memory_info().rss > memory_gib * 2**30:
+            log.error("worker %s is past its memory limit of %g GiB", worker.name, memory_gib)
+        elif any(
+            time.time() - (task.start_time or time.time()) > STUCK_SECONDS for task in worker.state.executing
+        ):
+            log.error("worker %s has been on one chunk for %d s", worker.name, STUCK_SECONDS)
+        else:
+            return worker.status in (Status.closing, Status.closed, Status.failed)
+        return True
+
+    async def main() -> None:
+        worker = _Worker(
+            address,
+            security=credentials.security(),
+            name=f"{socket.gethostname()}-{os.urandom(2).hex()}-{os.getpid()}",
+            nthreads=1,
+            resources=code_resource(),
+            memory_limit=0,  # Dask would pause a full worker, and with it the chunks that wait there
+            extensions={},
+        )
+        starting = asyncio.ensure_future(worker.start())
+        await _until(lambda: must_end(worker))
+        starting.cancel()
+        os._exit(1)  # a thread in the middle of a chunk cannot be stopped any other way
+
+    asyncio.run(main())
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    while not (orphaned() or condition()):
+        await asyncio.sleep(POLL_SECONDS)
