@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 from sdpcore.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from sdpcore.client import Client as Client
+    from sdpcore.client import Job as Job
+    from sdpcore.client import JobError as JobError
+    from sdpcore.client import ServiceError as ServiceError
     from sdpcore.engine.executors import run as run
     from sdpcore.errors import RequestError as RequestError
     from sdpcore.experiments.mean_field.request import MeanField as MeanField
@@ -27,8 +31,11 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Claim": "result",
+    "Client": "client",
     "Estimate": "result",
     "FiniteLaw": "models.laws",
+    "Job": "client",
+    "JobError": "client",
     "Kernel": "models.kernel",
     "MeanField": "experiments.mean_field.request",
     "Measure": "models.laws",
@@ -36,6 +43,7 @@ _HOMES = {
     "RequestError": "errors",
     "Result": "result",
     "Sample": "experiments.sample.request",
+    "ServiceError": "client",
     "Sites": "models.sites",
     "load_request": "files",
     "Truncation": "experiments.truncation.request",
