@@ -1,26 +1,55 @@
 """Covariances between sites."""
 
-import math
-
 import numpy as np
-from scipy.special import gammaln, kve
 
 from sdpcore.arrays import Array
-from sdpcore.errors import invalid
+from sdpcore.fields import convolution, geometry
+from sdpcore.fields.geometry import distances as distances
+from sdpcore.fields.matern import matern
+from sdpcore.fields.terms import Term, Terms
 from sdpcore.models.kernel import Kernel
+from sdpcore.models.sites import Sites
 
 
-def covariance(kernel: Kernel, coordinates: Array, rows: Array | None = None) -> Array:
-    """The covariance of the sites numbered `rows` (all, by default) with every site."""
-    rows = np.arange(len(coordinates)) if rows is None else rows
-    matrix = (kernel.variance or 1.0) * _correlation(kernel, coordinates, rows)
-    matrix[np.arange(len(rows)), rows] += kernel.nugget
+def covariance(
+    kernel: Kernel, coordinates: Array, rows: Array | None = None, columns: Array | None = None
+) -> Array:
+    """The covariance of the sites numbered `rows` with those numbered `columns` (each all, by default)."""
+    every = np.arange(len(coordinates))
+    rows, columns = every if rows is None else rows, every if columns is None else columns
+    terms = Terms.of(kernel)
+    matrix = np.zeros((len(rows), len(columns)))
+    for term in terms.correlated:
+        _add(matrix, term, coordinates, rows, columns)
+    if terms.white:
+        matrix[np.equal.outer(rows, columns)] += terms.white
     return matrix
 
 
-def distances(first: Array, second: Array) -> Array:
-    """From differences, since expanding the square loses all accuracy between close sites."""
-    return np.sqrt(sum(np.subtract.outer(a, b) ** 2 for a, b in zip(first.T, second.T, strict=True)))
+def variances(kernel: Kernel, sites: Sites) -> Array:
+    """The diagonal of the covariance, without the rest."""
+    terms = Terms.of(kernel)
+    total = np.full(sites.size, terms.white)
+    for term in terms.correlated:
+        if values := term.kernel.values:
+            total += term.variance * np.array([row[site] for site, row in enumerate(values)]).clip(0)
+        else:
+            total += term.variance * (radii(term.kernel, sites.coordinates()) if term.kernel.hurst else 1)
+    return total
+
+
+def by_lag(terms: Terms, sites: Sites) -> Array:
+    """Shaped as the grid: the part of the covariance that depends on the offset between two sites alone."""
+    lags = geometry.lags(sites)
+    table = np.zeros(sites.size)
+    table[0] = terms.white
+    for term in terms.correlated:
+        kernel = term.kernel
+        if kernel.hurst:
+            table -= term.variance * radii(kernel, lags) / 2
+        elif not kernel.knots:
+            table += term.variance * stationary(kernel, distances(lags[:1], lags, kernel.lengthscale)[0])
+    return table.reshape(sites.grid or -1)
 
 
 def stationary(kernel: Kernel, distance: Array) -> Array:
@@ -34,54 +63,34 @@ def stationary(kernel: Kernel, distance: Array) -> Array:
             return np.exp(-(distance**2) / 2)
         case "rational_quadratic":
             power = kernel.power or 1.0
-            return np.exp(-power * np.log1p(distance**2 / (2 * power)))
+            with np.errstate(over="ignore"):
+                return np.exp(-power * np.log1p(np.minimum(distance**2 / (2 * power), 1e308)))
         case "spherical":
             within = np.minimum(distance, 1)
-            return 1 - 1.5 * within + 0.5 * within**3
+            return (1 - within) ** 2 * (1 + within / 2)
     raise ValueError(f"{kernel.family} is not a function of distance")
 
 
-def matern(nu: float, distance: Array) -> Array:
-    """2^(1 - nu) x^nu K_nu(x) / Gamma(nu) at x = sqrt(2 nu) distance."""
-    x = math.sqrt(2 * nu) * distance
-    if nu in (0.5, 1.5, 2.5):
-        return (1 + (nu > 1) * x + (nu > 2) * x**2 / 3) * np.exp(-x)
-    with np.errstate(all="ignore"):
-        value = np.exp((1 - nu) * math.log(2) - gammaln(nu) + nu * np.log(x) + np.log(kve(nu, x)) - x)
-    return np.where(np.isfinite(value), value, np.exp(-(distance**2) / 2))
+def radii(kernel: Kernel, coordinates: Array) -> Array:
+    """abs(t)^(2 hurst), the variance of `brownian`."""
+    return distances(np.zeros_like(coordinates[:1]), coordinates)[0] ** (2 * (kernel.hurst or 0.5))
 
 
-def _correlation(kernel: Kernel, coordinates: Array, rows: Array) -> Array:
-    match kernel.family:
-        case "white":
-            return np.equal.outer(rows, np.arange(len(coordinates))).astype(float)
-        case "matrix":
-            return np.array(kernel.values)[rows]
-        case "sum":
-            return np.sum([covariance(term, coordinates, rows) for term in kernel.terms or ()], axis=0)
-        case "brownian":
-            power = 2 * (kernel.hurst or 0.5)
-            radius = np.linalg.norm(coordinates, axis=1) ** power
-            return (radius[rows, None] + radius - distances(coordinates[rows], coordinates) ** power) / 2
-        case "convolution":
-            loadings = _loadings(kernel, coordinates)
-            return loadings[rows] @ loadings.T
-    scaled = coordinates / np.asarray(kernel.lengthscale)
-    return stationary(kernel, distances(scaled[rows], scaled))
-
-
-def _loadings(kernel: Kernel, coordinates: Array) -> Array:
-    """How much of each knot's noise each site takes, scaled to unit variance."""
-    assert kernel.knots
-    scale = np.asarray(kernel.lengthscale)
-    squared = distances(coordinates / scale, kernel.knots.coordinates() / scale) ** 2
-    if kernel.smoother == "gaussian":
-        loadings = np.exp((squared.min(axis=1, keepdims=True) - squared) / 2)
-    else:
-        loadings = np.maximum(1 - squared, 0) ** 2
-    size = np.linalg.norm(loadings, axis=1, keepdims=True)
-    if not size.all():
-        raise invalid(
-            "kernel.lengthscale", f"no knot reaches site {size.argmin()}; lengthen it, or add knots"
-        )
-    return loadings / size
+def _add(matrix: Array, term: Term, coordinates: Array, rows: Array, columns: Array) -> None:
+    kernel, across = term.kernel, coordinates[columns]
+    if kernel.knots:
+        taken, given = convolution.loadings(kernel, coordinates[rows]), convolution.loadings(kernel, across)
+    if kernel.hurst:
+        radius = radii(kernel, coordinates)
+    for band in geometry.bands(*matrix.shape):
+        sites = rows[band]
+        if kernel.values:
+            part = np.array([kernel.values[site] for site in sites])[:, columns]
+        elif kernel.knots:
+            part = taken[band] @ given.T
+        elif kernel.hurst:
+            apart = distances(coordinates[sites], across) ** (2 * kernel.hurst)
+            part = (radius[sites, None] + radius[columns] - apart) / 2
+        else:
+            part = stationary(kernel, distances(coordinates[sites], across, kernel.lengthscale))
+        matrix[band] += term.variance * part
