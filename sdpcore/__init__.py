@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sdpcore.client import ServiceError as ServiceError
     from sdpcore.engine.executors import run as run
     from sdpcore.errors import RequestError as RequestError
+    from sdpcore.experiments.draw_distance.request import DrawDistance as DrawDistance
     from sdpcore.experiments.mean_field.request import MeanField as MeanField
     from sdpcore.experiments.sample.request import Sample as Sample
     from sdpcore.files import load_request as load_request
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Claim": "result",
     "Client": "client",
+    "DrawDistance": "experiments.draw_distance.request",
     "Estimate": "result",
     "FiniteLaw": "models.laws",
     "Job": "client",

@@ -14,6 +14,9 @@ from sdpcore.measures.transport_simplex import simplex
 RESIDUE = 1e-14
 # Costs this many times above any that could matter are lowered, as they take digits from the potentials.
 HEADROOM = 1e3
+# A least cost above this share of the largest entry has its digits without that care.
+WELL_SCALED = 1e-5
+UNDERFLOW = 1e-200
 
 
 class Transport(NamedTuple):
@@ -46,8 +49,31 @@ def solve(first_weights: ArrayLike, second_weights: ArrayLike, costs: ArrayLike)
     return Transport(found.cost, plan, (matrix - second_potentials).min(axis=1), second_potentials)
 
 
+def wasserstein(first_weights: Array, second_weights: Array, distances: Array, r: float) -> float:
+    """W_r, by the quickest exact route. Each side's weights are positive, and sum to 1."""
+    unit = distances.max() or 1.0
+    costs = distances / unit
+    cost = simplex(first_weights, second_weights, costs if r == 1 else costs**r)[0]
+    if cost > WELL_SCALED:
+        return float(unit * cost ** (1 / r))
+    return wasserstein_plan(first_weights, second_weights, distances, r)[0]
+
+
+def wasserstein_plan(
+    first_weights: ArrayLike, second_weights: ArrayLike, distances: Array, r: float
+) -> tuple[float, Array]:
+    """W_r and an optimal plan, however far the r-th powers of the distances are out of a float's range."""
+    unit = distances.max() or 1.0
+    while True:
+        cost, plan, _, _ = solve(first_weights, second_weights, (np.minimum(distances, unit) / unit) ** r)
+        cap = distances[plan > 0].max() * sum(plan.shape) ** (1 / r)
+        if cost > UNDERFLOW or not 0 < cap < unit:
+            return float(unit * cost ** (1 / r)), plan
+        unit = cap
+
+
 def _solve_positive(first: Array, second: Array, costs: Array) -> Transport:
-    """No optimum uses an arc that costs more than a whole cycle of a feasible plan's arcs, so those are capped."""
+    """No optimum uses an arc dearer than a whole cycle of a feasible plan's arcs, so those are capped."""
     floor = min(costs.min(), 0.0)
     masses, capped = np.concatenate([first, second]), costs - floor
     while True:

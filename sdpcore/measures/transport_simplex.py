@@ -1,8 +1,8 @@
 """The network simplex for a dense transport problem.
 
 Nodes are the rows, then the columns. A basis is a spanning tree, and each node but the root holds the arc to
-its parent. Every arc without flow runs from a row up to its parent, and the choice of the leaving arc keeps it
-so (Cunningham's strongly feasible trees). No basis can then repeat, so there is no iteration limit.
+its parent. Every arc without flow runs from a row up to its parent, and the choice of the leaving arc keeps
+it so (Cunningham's strongly feasible trees). No basis can then repeat, so there is no iteration limit.
 """
 
 import numpy as np
@@ -11,44 +11,52 @@ from numba import njit
 from sdpcore.arrays import Array
 from sdpcore.measures.transport_vector import smaller
 
-# An arc enters only if it gains more than this share of the largest potential, which rounding cannot explain.
-TOLERANCE = 1e-13
-ARCS_PER_SEARCH = 256
+# An arc enters only if it gains more than this share of the potentials between its ends and the root, which
+# rounding cannot explain. So a light atom with a huge cost takes no accuracy from the others.
+TOLERANCE = 1e-14
+ROWS_PER_SEARCH = 4
 PARENT, CHILD, NEXT, PREVIOUS, DEPTH = range(5)
+FLOW, POTENTIAL, ERROR, PRICE = range(4)
 NONE = -1
+PARKED, CLOSED = -1e300, -1e305
 
 
 @njit(cache=True, nogil=True)
 def simplex(supply: Array, demand: Array, costs: Array) -> tuple[float, Array, Array, Array]:
-    """The least cost, and each node's parent, flow and potential. Masses are positive, with equal sums.
+    """The least cost, and each node's parent, flow and potential.
 
-    An arc's reduced cost is costs[i, j] + potential[i] - potential[rows + j].
+    Masses are positive, with equal sums, and costs lie between 0 and 1e290. An arc's reduced cost is
+    costs[i, j] + potential[i] - potential[rows + j].
     """
     rows, columns = costs.shape
-    tree = np.empty((rows + columns, 5), np.int32)
-    flow, potential = np.empty(rows + columns), np.empty(rows + columns)
-    root = _start(supply, demand, costs, tree, flow)
-    tree[root, DEPTH], potential[root] = 0, 0.0
-    prices = potential[rows:]
-    largest = _refresh(costs, tree, potential, root)
-    row, idle, stride = 0, 0, max(ARCS_PER_SEARCH // columns, 1)
-    while idle < rows:
-        gain, chosen = -TOLERANCE * largest, NONE
-        for _ in range(min(stride, rows)):
-            reduced = _least(costs[row], prices) + potential[row]
+    tree, values = np.empty((rows + columns, 5), np.int32), np.empty((4, rows + columns))
+    flow, prices = values[FLOW], values[PRICE, rows:]
+    moved = root = _start(supply, demand, costs, tree, flow, prices)
+    tree[root, DEPTH] = values[POTENTIAL, root] = values[ERROR, root] = values[PRICE, root] = 0
+    row = 0
+    while True:
+        _refresh(costs, tree, values, moved)
+        gain, chosen = 0.0, NONE
+        for searched in range(rows):
+            reduced = _least(costs[row], prices) + values[PRICE, row]
             if reduced < gain:
                 gain, chosen = reduced, row
             row = row + 1 if row + 1 < rows else 0
-        idle += stride
-        if chosen != NONE:
-            moved = _pivot(tree, flow, chosen, rows + _cheapest(costs[chosen], prices), rows)
-            largest, idle = max(largest, _refresh(costs, tree, potential, moved)), 0
+            if chosen != NONE and searched >= ROWS_PER_SEARCH:
+                break
+        if chosen == NONE:
+            break
+        moved = _pivot(tree, flow, chosen, rows + _cheapest(costs[chosen], prices), rows)
     total = 0.0
     for node in range(rows + columns):
         if node != root:
-            parent = tree[node, PARENT]
-            total += flow[node] * costs[min(node, parent), max(node, parent) - rows]
-    return total, tree[:, PARENT], flow, potential
+            total += flow[node] * _arc_cost(costs, node, tree[node, PARENT])
+    return total, tree[:, PARENT], flow, values[POTENTIAL]
+
+
+@njit(inline="always")
+def _arc_cost(costs: Array, node: int, parent: int) -> float:
+    return costs[node, parent - len(costs)] if node < parent else costs[parent, node - len(costs)]
 
 
 @njit(inline="always")
@@ -68,32 +76,37 @@ def _cheapest(costs: Array, prices: Array) -> int:
 
 
 @njit(inline="always")
-def _start(supply: Array, demand: Array, costs: Array, tree: Array, flow: Array) -> int:
-    """Each row in turn fills its cheapest open columns. Whichever end runs out hangs from the other."""
+def _start(supply: Array, demand: Array, costs: Array, tree: Array, flow: Array, prices: Array) -> int:
+    """Each row in turn fills its cheapest open columns, and whichever end runs out hangs from the other.
+
+    The heaviest column is never filled before the end. It becomes the root, and takes up all rounding.
+    """
     rows, columns = costs.shape
-    closed = np.empty(columns)
     for node in range(rows + columns):
         tree[node, PARENT] = tree[node, CHILD] = NONE
+    heaviest = 0
     for column in range(columns):
-        closed[column], flow[rows + column] = 0.0, demand[column]
-    still_open, column = columns, 0
+        prices[column], flow[rows + column] = 0.0, demand[column]
+        heaviest = column if demand[column] > demand[heaviest] else heaviest
     for row in range(rows):
         left = supply[row]
         while True:
-            column = _cheapest(costs[row], closed)
-            if still_open == 1 or (left < flow[rows + column] and row < rows - 1):
+            column = _cheapest(costs[row], prices)
+            if prices[column] == PARKED or (left < flow[rows + column] and row < rows - 1):
                 break
-            _hang(tree, rows + column, row)
-            left, closed[column], still_open = max(left - flow[rows + column], 0.0), -1e300, still_open - 1
+            prices[column] = PARKED if column == heaviest else CLOSED
+            if column != heaviest:
+                _hang(tree, rows + column, row)
+                left = left - flow[rows + column] if left > flow[rows + column] else 0.0
         _hang(tree, row, rows + column)
         flow[row] = left
         flow[rows + column] -= left
-    return rows + column
+    return rows + heaviest
 
 
 @njit(inline="always")
 def _pivot(tree: Array, flow: Array, row: int, column: int, rows: int) -> int:
-    """Push mass round the cycle that this arc closes, drop an arc that empties, and say which subtree moved."""
+    """Push mass round the cycle that this arc closes, and drop an arc that empties. Gives the moved top."""
     up, down = row, column
     row_mass, column_mass, row_block, column_block = np.inf, np.inf, NONE, NONE
     while up != down:
@@ -124,23 +137,25 @@ def _pivot(tree: Array, flow: Array, row: int, column: int, rows: int) -> int:
 
 
 @njit(inline="always")
-def _refresh(costs: Array, tree: Array, potential: Array, top: int) -> float:
+def _refresh(costs: Array, tree: Array, values: Array, top: int) -> None:
     """Depths and potentials of a subtree, each from its parent's so that no rounding builds up."""
-    rows, node, largest = len(costs), top, 0.0
+    node = top
     while True:
         parent = tree[node, PARENT]
         if parent != NONE:
-            cost = costs[min(node, parent), max(node, parent) - rows]
-            potential[node] = potential[parent] + (-cost if node < rows else cost)
+            sign = -1.0 if node < parent else 1.0
+            potential = values[POTENTIAL, parent] + sign * _arc_cost(costs, node, parent)
+            error = values[ERROR, parent] + TOLERANCE * abs(potential)
+            values[POTENTIAL, node], values[ERROR, node] = potential, error
+            values[PRICE, node] = potential - sign * error
             tree[node, DEPTH] = tree[parent, DEPTH] + 1
-            largest = max(largest, abs(potential[node]))
         if tree[node, CHILD] != NONE:
             node = tree[node, CHILD]
             continue
         while node != top and tree[node, NEXT] == NONE:
             node = tree[node, PARENT]
         if node == top:
-            return largest
+            return
         node = tree[node, NEXT]
 
 

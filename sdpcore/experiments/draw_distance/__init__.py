@@ -1,0 +1,1 @@
+"""The Wasserstein distance between one independent draw from each of two laws."""
