@@ -2,13 +2,15 @@
 
 import io
 import math
-import textwrap
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sdpcore.views.words import printable
+
+T = TypeVar("T")
 
 # Okabe and Ito's colours, which stay apart under common colour blindness. Markers differ too, for print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -25,6 +27,8 @@ STYLE: dict[Any, Any] = {
     "axes.formatter.use_mathtext": True,
     "axes.formatter.limits": (-4, 6),
     "figure.titlesize": 11,
+    "figure.constrained_layout.w_pad": 0.1,
+    "figure.constrained_layout.h_pad": 0.06,
     "figure.dpi": 150,
     "legend.frameon": False,
     "legend.fontsize": 8,
@@ -46,12 +50,20 @@ class Sheet(Figure):
 
 def panels(figure: Figure, count: int, most_columns: int = 3) -> list[Axes]:
     """Size the figure for this many panels, in rows that are as full as can be."""
+    if not count:
+        return []
     rows = math.ceil(count / most_columns)
     columns = math.ceil(count / rows)
     scale = 1.35 if count == 1 else 1
     figure.set_size_inches(scale * PANEL_INCHES[0] * columns, scale * PANEL_INCHES[1] * rows + 0.3)
     grid = figure.add_gridspec(rows, columns)
     return [figure.add_subplot(grid[index]) for index in range(count)]
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """At most this many of the items, evenly spaced from the first to the last."""
+    count = min(len(items), most)
+    return [items[round(index * (len(items) - 1) / max(count - 1, 1))] for index in range(count)]
 
 
 def literal(text: object, width: int = 40) -> str:
@@ -63,4 +75,4 @@ def literal(text: object, width: int = 40) -> str:
 def message(figure: Figure, text: str) -> None:
     """Say why there is nothing to draw."""
     figure.set_size_inches(5, 1.5)
-    figure.text(0.5, 0.4, textwrap.fill(text, 60), ha="center", va="center", color=GREY)
+    figure.text(0.5, 0.4, text, ha="center", va="center", color=GREY)

@@ -35,7 +35,12 @@ def heading(result: Result) -> list[str]:
     request = result.request
     title = ": ".join(printable(part) for part in (request["kind"], request.get("label")) if part)
     state = "converged" if result.converged else "not converged"
-    return [title, f"{result.samples:,} samples, seed {request.get('seed')}, {state}"]
+    if request["kind"] == "sample" and result.converged:
+        state = "in the arrays (result.arrays, or the NPZ file)"
+    return [
+        title,
+        f"{result.samples:,} sample{'s' * (result.samples != 1)}, seed {request.get('seed')}, {state}",
+    ]
 
 
 def sections(result: Result) -> list[Section]:

@@ -2,9 +2,11 @@
 
 import io
 from html import escape
+from itertools import pairwise
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, JustifyMethod, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -23,7 +25,7 @@ def render(result: Result) -> RenderableType:
     title, state = heading(result)
     parts: list[RenderableType] = [Text(title, "bold"), Text(state, "" if result.converged else "yellow")]
     for section in sections(result):
-        parts += [Text(), _table(section), *(Text(note, "dim") for note in section.notes)]
+        parts += [Text(), _Fitted(section), *(Text(note, "dim") for note in section.notes)]
     for warning in result.warnings:
         parts += [Text(), Text.assemble(("Warning: ", "bold yellow"), printable(warning))]
     return Group(*parts)
@@ -47,13 +49,31 @@ def to_html(result: Result) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _table(section: Section) -> Table:
+class _Fitted:
+    """A section that gives each name a line of its own, where a column of names would not fit."""
+
+    def __init__(self, section: Section) -> None:
+        self.section = section
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        header, rows, _ = self.section
+        widths = [max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True)]
+        if sum(widths) - 2 <= options.max_width:
+            yield _table(header, rows, "left")
+            return
+        header = [name.replace(".", ".\n") for name in header[1:]]
+        starts = [index for index, row in enumerate(rows) if row[0]]
+        for start, end in pairwise([*starts, len(rows)]):
+            yield Text(("\n" if start else "") + rows[start][0], "bold")
+            yield _table(header, [row[1:] for row in rows[start:end]], "right")
+
+
+def _table(header: list[str], rows: list[list[str]], first: JustifyMethod) -> Table:
     table = Table(box=_RULE_UNDER_HEADER, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(section.header):
-        # A long swept path may wrap at its dots; a cell folds, so that no digit is ever cut off.
-        lines = name.replace(".", ".\n") if len(name) > 14 else name
-        table.add_column(Text(lines), justify="right" if index else "left", overflow="fold")
-    for *cells, last in section.rows:
+    for index, name in enumerate(header):
+        # A cell folds, so that no digit is ever cut off.
+        table.add_column(Text(name), justify="right" if index else first, overflow="fold")
+    for *cells, last in rows:
         table.add_row(*map(Text, cells), Text(last, _VERDICT_STYLES.get(last, "")))
     return table
 
