@@ -74,6 +74,11 @@ class Field:
             return triangular.of_lags(kernels.by_lag(self._terms, self.sites))
         return self.sampler_at(np.arange(self.size))
 
+    def check(self) -> None:
+        """Refuse a matrix that is no covariance, as any draw would, for a job that may make none."""
+        if self._terms.matrix_path:
+            _ = self.sampler
+
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """(count, sites) in float32, in units of `scale`."""
         sampler = self.sampler

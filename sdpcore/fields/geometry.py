@@ -11,7 +11,6 @@ from sdpcore.models.sites import Sites
 # In lengthscales. Any farther is the same, and its square would overflow.
 FARTHEST = 1e150
 ENTRIES_IN_CACHE = 2**16
-SPREAD_FIRST = 256
 
 
 def distances(first: Array, second: Array, lengthscale: ArrayLike | None = None) -> Array:
@@ -50,12 +49,12 @@ def steps(sites: Sites) -> Array:
     return (high - low) / np.maximum(np.array(sites.grid) - 1, 1)
 
 
-def coarse_to_fine(coordinates: Array) -> Array:
-    """The sites' numbers, each of the first few as far as can be from those before it."""
+def coarse_to_fine(coordinates: Array, count: int = 256) -> Array:
+    """The sites' numbers, each of the first `count` as far as can be from those before it."""
     gaps, first = np.full(len(coordinates), np.inf), []
     columns = np.ascontiguousarray(coordinates.T)
     site = int(np.square(coordinates - coordinates.mean(axis=0)).sum(axis=1).argmin())
-    for _ in range(min(len(coordinates), SPREAD_FIRST)):
+    for _ in range(min(len(coordinates), count)):
         first.append(site)
         np.minimum(gaps, np.square(columns - columns[:, site, None]).sum(axis=0), out=gaps)
         gaps[site] = -1

@@ -27,7 +27,7 @@ class MeanFieldExperiment(MonteCarlo[MeanField]):
     def __init__(self, request: MeanField) -> None:
         super().__init__(request)
         self.sticks = Sticks.of(request.process)
-        self.field = Field(request.sites, request.process.kernel)
+        self.field = Field(request.sites, request.process.kernel, "process.kernel")
         self.field_norm = FieldNorm(self.field, request.norm)
         self.wants_norm = request.wants("field_norm") or request.wants("mean_norm")
         self.wants_sums = request.wants("variance_ratio") or request.wants("kurtosis")
@@ -44,9 +44,10 @@ class MeanFieldExperiment(MonteCarlo[MeanField]):
         yield [SET_UP]
 
     def pilot(self, streams: Streams, chunk: Chunk, inputs: Shelf) -> Outcome:
+        self.field.check()
         return Outcome(
             {
-                "norm": self.field_norm.prepare() if self.wants_norm else None,
+                "norm": self.field_norm.prepare(streams) if self.wants_norm else None,
                 "root_energy": mean_root_energy(self.sticks) if self.request.wants("mean_norm") else None,
                 "probes": sums.probe(self.field) if self.wants_sums else None,
             }

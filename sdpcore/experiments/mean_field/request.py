@@ -15,6 +15,7 @@ class MeanField(Request):
 
     ROWS: ClassVar[tuple[str, ...]] = ("energy", "field_norm", "mean_norm", "variance_ratio", "kurtosis")
     DECIDING: ClassVar[tuple[str, ...]] = ("field_norm", "mean_norm")
+    MAX_SAMPLES: ClassVar[int] = 10**8
 
     kind: Literal["mean_field"] = "mean_field"
     process: Process

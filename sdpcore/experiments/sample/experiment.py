@@ -7,24 +7,26 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from sdpcore.arrays import Arrays, Json
+from sdpcore.arrays import Array, Arrays, Json
 from sdpcore.engine.experiment import Chunk, Experiment, Outcome, Report, Shelf
 from sdpcore.experiments.sample.request import Sample
 from sdpcore.experiments.sample.sticks import STICKS_AT_ONCE, break_until, pick_atoms
-from sdpcore.fields.field import Field
-from sdpcore.fields.limits import draw_seconds
+from sdpcore.fields.field import Field, normals
+from sdpcore.fields.limits import MAX_DENSE_SITES, draw_seconds
 from sdpcore.measures.weights import Sticks
 from sdpcore.models.request import EFFORT
 
 CHUNK_SECONDS = 0.25
 VALUES_A_CHUNK = 2**22
+# A site whose variance is a smaller share of the largest would lose its digits in float32.
+SMALLEST_SHARE = 1e-40
 
 
 class SampleExperiment(Experiment[Sample]):
     def __init__(self, request: Sample) -> None:
         super().__init__(request)
         self.sticks = Sticks.of(request.process)
-        self.field = Field(request.sites, request.process.kernel)
+        self.field = Field(request.sites, request.process.kernel, "process.kernel")
         per_draw = self.sticks.count_until(request.leftover) + request.realisations
         self.draws_a_chunk = math.ceil(STICKS_AT_ONCE / 2 / per_draw)
         in_time = CHUNK_SECONDS / draw_seconds(request.sites, request.process.kernel)
@@ -49,7 +51,7 @@ class SampleExperiment(Experiment[Sample]):
     def run(self, chunk: Chunk, inputs: Shelf) -> Outcome:
         rng, size = self.streams(chunk.stage, chunk.index), chunk.args["size"]
         if chunk.stage == "atoms":
-            return Outcome({"scale": self.field.scale}, {"atoms": self.field.draw(rng, size)})
+            return Outcome({"scale": self.field.scale}, {"atoms": self._atoms(rng, size)})
         weights, counts = break_until(rng, self.sticks, self.request.leftover, size)
         picks = pick_atoms(self.streams("picks", chunk.index), weights, counts, self.request.realisations)
         return Outcome({"atoms": len(weights)}, {"weights": weights, "counts": counts, "picks": picks})
@@ -100,3 +102,11 @@ class SampleExperiment(Experiment[Sample]):
             "mean_fields": csr_array((weights, np.arange(total), offsets), shape=(draws, total)) @ atoms,
             "realisations": atoms[offsets[:-1, None] + picks[:draws]],
         }
+
+    def _atoms(self, rng: np.random.Generator, count: int) -> Array:
+        """Centred, and in units of the field's scale."""
+        field = self.field
+        least = field.variances.min(where=field.variances > 0, initial=np.inf)
+        if least < SMALLEST_SHARE * field.scale**2 and field.size <= MAX_DENSE_SITES:
+            return normals(rng, count, len(field.factor)) @ field.factor / field.scale
+        return field.draw(rng, count)
