@@ -213,22 +213,34 @@ class Jumps:
 
     def draw(self, streams: Streams, tilt: Array) -> Drawn:
         (sizes, rates), count = self.rule, len(tilt)
-        alpha, discount = self.sticks.alpha, self.sticks.discount
-        total = streams("total").gamma(alpha / discount, discount, count) if discount > 1e-18 else alpha
-
-        influence = sizes * (sizes - 2 * (1 - discount))  # of one jump on the energy
-        boosts = np.minimum(
-            np.outer(SHIFTS, influence) / math.sqrt(alpha * rates @ influence**2), 0.6 * sizes
-        )
-        tilted = rates * np.exp(np.vstack([np.zeros((1 + len(POWERS), JUMP_SIZES)), boosts]))
+        alpha, discount = self.sticks.alpha, max(self.sticks.discount, 1e-18)
+        boosts = self._boosts
+        tilted = rates * np.exp(boosts)
+        total = streams("total").gamma(alpha / discount, discount, count) if self.sticks.discount else alpha
         counts = streams("counts").poisson(tilted[tilt].T * total).astype(float)
 
+        single = slice(1, 1 + len(POWERS))
         favour = sizes ** (1 + POWERS[:, None])
-        favour /= (favour @ rates)[:, None]
+        favour /= (favour * tilted[single]).sum(axis=1, keepdims=True)
         place = streams("place").random(count)
-        for number, odds in enumerate(favour * rates, 1):
+        for number, odds in enumerate(favour * tilted[single], 1):
             counts[np.searchsorted(np.cumsum(odds)[:-1], place[tilt == number]), tilt == number] += 1
 
-        joint = np.exp(np.minimum(boosts @ counts - (np.expm1(boosts) @ rates)[:, None] * total, 600))
-        energy = sizes**2 @ counts / np.maximum(sizes @ counts, sizes[0]) ** 2
-        return Drawn(np.ones(count), energy, np.vstack([np.ones(count), favour @ counts / total, joint]))
+        # With the gamma variable integrated out the counts are negative multinomial, which gives these.
+        jumps = counts.sum(axis=0)
+        added = np.log1p(discount * (np.expm1(boosts) @ rates) / (1 + discount * rates.sum())) / discount
+        ratios = np.exp(np.minimum(boosts @ counts - np.outer(added, alpha + discount * jumps), 600))
+        ratios[single] *= favour @ counts * (1 + discount * tilted[single].sum(axis=1, keepdims=True))
+        ratios[single] /= alpha + discount * (jumps - 1)
+        return Drawn(np.ones(count), sizes**2 @ counts / np.maximum(sizes @ counts, sizes[0]) ** 2, ratios)
+
+    @cached_property
+    def _boosts(self) -> Array:
+        """The log of each tilt's factor on each rate."""
+        (sizes, rates), alpha, discount = self.rule, self.sticks.alpha, self.sticks.discount
+        # A tilt that adds a large jump shrinks the others to make room, so that the total keeps its law.
+        room = (1 + POWERS[:, None]) / alpha
+        influence = sizes * (sizes - 2 * (1 - discount))  # of one jump on the energy
+        joint = np.outer(SHIFTS, influence) / math.sqrt(alpha * rates @ influence**2)
+        single = -room * sizes - discount * np.log1p(room)
+        return np.vstack([np.zeros(JUMP_SIZES), single, np.minimum(joint, 0.6 * sizes)])

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numba
 import numpy as np
-from scipy.special import erf, logsumexp
+from scipy.special import erf, expit, log_ndtr, logsumexp, ndtr, ndtri
 
 from sdpcore.arrays import Array
 from sdpcore.engine.streams import Streams
@@ -26,7 +26,11 @@ class Tilts(Protocol):
 
 def tilts_for(field: Field, norm: Norm, mean: Array, tilts: Sequence[Tilt]) -> Tilts:
     offset = mean / field.scale
-    return SiteTilts(field, offset, tilts) if norm == "sup" else SpectralTilts(field, norm, offset, tilts)
+    if norm == "sup":
+        return SiteTilts(field, offset, tilts)
+    if norm == "l1" and field.kernel.family == "white":
+        return FoldedTilts(offset, tilts)
+    return SpectralTilts(field, norm, offset, tilts)
 
 
 class SiteTilts:
@@ -133,6 +137,52 @@ class SpectralTilts:
             divergence = (variance - 1 - np.log(variance) + centre**2).sum()
             low, high = (middle, high) if divergence < strength**2 else (low, middle)
         return float(theta)
+
+
+class FoldedTilts:
+    """For `l1` at independent sites, where a quadratic is far from the norm: exp(theta sum |pull mean + Z|).
+
+    Each site takes a sign, and then a normal shifted by theta and cut off at 0.
+    """
+
+    def __init__(self, offset: Array, tilts: Sequence[Tilt]) -> None:
+        self.offset, self.tilts = offset, tilts
+        self.thetas, self.log_totals = [], []
+        for pull, strength in tilts:
+            near = np.minimum(abs(pull * offset), 8)
+            folded_mean = near * erf(near / np.sqrt(2)) + np.sqrt(2 / np.pi) * np.exp(-(near**2) / 2)
+            self.thetas.append(strength / np.sqrt((1 + near**2 - folded_mean**2).sum()))
+            self.log_totals.append(np.logaddexp(*self._log_odds(abs(pull * offset), self.thetas[-1])).sum())
+
+    def draw(self, streams: Streams, tilt: Array) -> tuple[Array, Array]:
+        fields = np.array(normals(streams("field"), len(tilt), len(self.offset)), float)
+        rng, outward = streams("folds"), np.where(self.offset < 0, -1.0, 1.0)
+        for index in np.unique(tilt[tilt > 0]):
+            centre, theta = abs(self.tilts[index][0] * self.offset), self.thetas[index]
+            same, opposite = self._log_odds(centre, theta)
+            signs, depths = rng.random((2, np.count_nonzero(tilt == index), len(centre)))
+            flipped = signs > expit(same - opposite)
+            kept = np.where(flipped, ndtr(theta - centre), ndtr(theta + centre))
+            fields[tilt == index] = np.where(flipped, -outward, outward) * (
+                theta - ndtri((1 - depths) * kept)
+            )
+        # |offset + Z| - |offset|, in a form that keeps Z beside a large offset.
+        fields_out = fields * outward
+        excess = {
+            pull: np.maximum(fields_out, -2 * abs(pull * self.offset) - fields_out).sum(axis=1)
+            for pull in {pull for pull, _ in self.tilts}
+        }
+        exponents = [
+            theta * excess[pull] - log_total
+            for (pull, _), theta, log_total in zip(self.tilts, self.thetas, self.log_totals, strict=True)
+        ]
+        return fields, np.exp(np.minimum(exponents, 600))
+
+    @staticmethod
+    def _log_odds(centre: Array, theta: float) -> tuple[Array, Array]:
+        """The tilted mass on the mean's side of 0, and on the other."""
+        same, opposite = log_ndtr(theta + centre), log_ndtr(theta - centre) - 2 * theta * centre
+        return same + theta**2 / 2, opposite + theta**2 / 2
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
