@@ -92,15 +92,18 @@ class Table:
 def read_table(path: Path, field: str) -> Table:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise invalid(field, f"{path.name} is a workbook; save its sheet as CSV")
-    text = read_text(path, field)
+    return parse_table(read_text(path, field), path.name, field)
+
+
+def parse_table(text: str, source: str, field: str) -> Table:
     try:
         delimiter = next((mark for mark in DELIMITERS if _divides(mark, text)), ",")
         lines = _lines(text, delimiter)
     except csv.Error as error:
-        raise invalid(field, f"{path.name} is not CSV: {error}; look for an unclosed quote") from None
+        raise invalid(field, f"{source} is not CSV: {error}; look for an unclosed quote") from None
     if not lines:
-        raise invalid(field, f"{path.name} is empty")
-    return Table(field, path.name, lines, delimiter)
+        raise invalid(field, f"{source} is empty")
+    return Table(field, source, lines, delimiter)
 
 
 def from_frame(frame: Any, field: str) -> Table:
@@ -119,7 +122,7 @@ def from_frame(frame: Any, field: str) -> Table:
 
 
 def _lines(text: str, delimiter: str) -> list[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     lines = (Line(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return [line for line in lines if any(line.cells)]
 

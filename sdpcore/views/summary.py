@@ -37,10 +37,8 @@ def heading(result: Result) -> list[str]:
     state = "converged" if result.converged else "not converged"
     if request["kind"] == "sample" and result.converged:
         state = "in the arrays (result.arrays, or the NPZ file)"
-    return [
-        title,
-        f"{result.samples:,} sample{'s' * (result.samples != 1)}, seed {request.get('seed')}, {state}",
-    ]
+    samples = "1 sample" if result.samples == 1 else f"{result.samples:,} samples"
+    return [title, f"{samples}, seed {request.get('seed')}, {state}"]
 
 
 def sections(result: Result) -> list[Section]:
@@ -79,21 +77,18 @@ def _setting(result: Result, key: str, value: object) -> str:
 def _numbers(result: Result, row: Estimate) -> dict[str, str]:
     value, level = rounded(row.value, row.half_width), confidence(result)
     if row.credible is None:
-        whole = all(float(number).is_integer() for number in (row.value, *row.ci))
-        error = 0 if whole else row.half_width
-        interval = "exact" if row.exact else _span(row.ci, error)
-        return {"value": rounded(row.value, error), f"{level} interval": interval}
+        return {"value": value, f"{level} interval": "exact" if row.exact else _span(row.ci)}
     return {
         "mean": value,
         "± MC": f"{row.half_width:.2g}",
-        f"{level} credible": _span(row.credible, (row.credible[1] - row.credible[0]) / 2),
+        f"{level} credible": _span(row.credible),
         "ESS": "" if row.ess is None else f"{row.ess:.0f}",
         "R-hat": "" if row.rhat is None else f"{row.rhat:.3f}",
     }
 
 
-def _span(ends: tuple[float, float], error: float) -> str:
-    return " to ".join(rounded(end, error) for end in ends)
+def _span(ends: tuple[float, float]) -> str:
+    return " to ".join(rounded(end, (ends[1] - ends[0]) / 2) for end in ends)
 
 
 def _verdict(_: Result, claim: Claim) -> dict[str, str]:

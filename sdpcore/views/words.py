@@ -24,7 +24,9 @@ def setting(value: Any) -> str:
 
 def rounded(value: float, error: float = 0.0) -> str:
     """The value, down to the second digit of its error."""
-    if not value or not error:
+    if value == round(value) and abs(value) < 2**53:
+        return str(round(value))
+    if not error:
         return f"{value:.{EXACT_DIGITS}g}"
     magnitude = math.floor(math.log10(abs(value)))
     digits = min(max(magnitude - math.floor(math.log10(error)) + 2, 2), MOST_DIGITS)
