@@ -201,7 +201,8 @@ def _curve(axes: Axes, abscissa: Abscissa, rows: list[Estimate], look: dict[str,
         # On a log axis an interval from 0 has no lower end, and would drag the band down on both sides.
         bounded = (low > 0) | (not log)
         axes.fill_between(places, low, high, bounded, color=look["color"], alpha=0.2, linewidth=0)
-        axes.vlines(places, low, high, color=look["color"], alpha=0.4)
+        if not bounded.all():
+            axes.vlines(places, low, high, color=look["color"], alpha=0.4)
         axes.plot(places, values, markevery=1 + len(rows) // MOST_MARKERS, **look)
     else:
         axes.vlines(places, low, high, color=look["color"])
