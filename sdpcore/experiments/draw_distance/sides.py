@@ -114,7 +114,7 @@ Side = ProcessSide | FiniteSide
 
 def sides(request: Pair) -> tuple[Frame, Side, Side]:
     """The origin is the mean of a process. At least one side must be one."""
-    fields = {path: Field(request.sites, law.kernel) for path, law in request.processes.items()}
+    fields = {path: Field(request.sites, law.kernel, f"{path}.kernel") for path, law in request.processes.items()}
     origin = next(iter(request.processes.values())).mean_at(request.sites)
     places = (
         [law.mean_at(request.sites)] if isinstance(law, Process) else [each.atoms for each in law.measures]
