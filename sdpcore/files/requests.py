@@ -51,7 +51,11 @@ def _with_tables(fields: Json, folder: Path, prefix: str = "") -> Json:
 
 
 def _json(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=_without_repeats)
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        before, after = text[: error.pos].strip()[-20:], text[error.pos :].strip()[:20]
+        raise ValueError(f"{error}, at {' '.join(f'{before} {after}'.split())!r}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:

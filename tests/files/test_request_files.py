@@ -23,7 +23,7 @@ def test_every_language_gives_the_same_request(tmp_path, name, encoding, newline
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.json", b'{"kind": "sample",\n}', "a.json is not valid JSON: .*line"),
+        ("a.json", b'{"kind": "sample",\n}', 'a.json is not valid JSON: .*line .*sample", }'),
         ("a.json", b'{"seed": 1, "seed": 2}', "'seed' is given a second time"),
         ("a.json", b"[1]", "should hold one request"),
         ("a.json", b"[" * 100_000, "not valid JSON"),

@@ -2,16 +2,18 @@
 
 import io
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sdpcore
 from sdpcore import RequestError, load_request
 from sdpcore.files.frames import resolve
+from sdpcore.files.table import parse_table
 
 SITES = "site,lon,lat,height\n007,8.5,47.25,400\n12,7.75,46.5,1200\n3,9,46,250\n"
 WIDE = "year,007,12,3\n2001,1.5,,3\n2002,4,5.25,1234.5\n"
@@ -229,3 +231,29 @@ def test_a_request_takes_frames_but_never_opens_a_path(tmp_path):
     (tmp_path / "sites.csv").write_text(SITES)
     with pytest.raises(RequestError, match="sites"):
         sdpcore.parse(request | {"sites": str(tmp_path / "sites.csv")})
+
+
+CELLS = st.sampled_from(
+    ["", "1", "2", "0", "1.5", "1,5", "NA", "a", "b", "x", "y", "site", "year", "value", '"', "#"]
+)
+SCRIBBLES = st.builds(
+    lambda mark, rows: "\n".join(map(mark.join, rows)),
+    st.sampled_from(",; "),
+    st.integers(1, 4).flatmap(
+        lambda width: st.lists(st.lists(CELLS, min_size=width, max_size=4), max_size=5)
+    ),
+)
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["site,x\na,0\nb,1", "x\n0\n1"]) | SCRIBBLES, SCRIBBLES, st.sampled_from(range(4)))
+def test_any_scribble_is_read_or_refused_but_never_crashes(sites, text, place):
+    with suppress(RequestError):
+        table = parse_table(text, "scribble.csv", "field")
+        fields = [
+            {"observations": table, "covariates": ["a"] if "a" in text else None},
+            {"covariates": table},
+            {"covariates": {"a": table}},
+            {"predict_at": table, "covariates": {"a": [1, 2]}},
+        ][place]
+        json.dumps(resolve({"sites": parse_table(sites, "sites.csv", "sites")} | fields))
