@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sdpcore.experiments.sample.request import Sample as Sample
     from sdpcore.files import load_request as load_request
     from sdpcore.experiments.truncation.request import Truncation as Truncation
+    from sdpcore.experiments.wasserstein.request import Wasserstein as Wasserstein
     from sdpcore.kinds import parse as parse
     from sdpcore.models.kernel import Kernel as Kernel
     from sdpcore.models.laws import FiniteLaw as FiniteLaw
@@ -49,6 +50,7 @@ _HOMES = {
     "Sites": "models.sites",
     "load_request": "files",
     "Truncation": "experiments.truncation.request",
+    "Wasserstein": "experiments.wasserstein.request",
     "parse": "kinds",
     "run": "engine.executors",
 }

@@ -1,0 +1,1 @@
+"""The nested Wasserstein distance between two laws of random measures, as a bracket."""

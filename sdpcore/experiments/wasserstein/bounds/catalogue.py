@@ -1,0 +1,23 @@
+"""Every construction that a pilot may choose, by name."""
+
+from sdpcore.experiments.wasserstein.bounds.bound import Bound
+from sdpcore.experiments.wasserstein.bounds.clusters import Clusters
+from sdpcore.experiments.wasserstein.bounds.couplings import AdaptedRotations, Rescaling, SharedRanks
+from sdpcore.experiments.wasserstein.bounds.forms import SharedForms
+from sdpcore.experiments.wasserstein.bounds.maps import MeanField, NormIntegral, SingularValues, Spread
+from sdpcore.experiments.wasserstein.bounds.median import Median
+from sdpcore.experiments.wasserstein.bounds.potentials import BasePotential, SharedPotentials
+
+UPPER: dict[str, type[Bound]] = {"ranks": SharedRanks, "rotations": AdaptedRotations}
+LOWER: dict[str, type[Bound]] = {
+    "shared_potentials": SharedPotentials,
+    "base_potential": BasePotential,
+    "clusters": Clusters,
+    "median": Median,
+    "forms": SharedForms,
+    "singular_values": SingularValues,
+    "spread": Spread,
+    "mean_field": MeanField,
+    "norm_integral": NormIntegral,
+}
+BOUNDS = UPPER | LOWER | {"rescaling": Rescaling}

@@ -1,0 +1,73 @@
+"""What the three ways to a bracket share: two finite laws, one of each, or two processes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sdpcore.arrays import Arrays, Json
+from sdpcore.engine.experiment import Chunk, Outcome, Shelf
+from sdpcore.engine.moments import Tally
+from sdpcore.engine.rows import exact
+from sdpcore.engine.sampling import Design
+from sdpcore.engine.streams import Streams
+from sdpcore.experiments.wasserstein.request import Wasserstein
+from sdpcore.result import Estimate
+
+# Atoms are held in float32, so a sampled bound's interval is longer by this share of the largest of them.
+ROUNDING = 2e-6
+
+
+class Bracket(NamedTuple):
+    lower: Estimate
+    upper: Estimate
+    closed: bool = False
+    """Theory says that both are the distance."""
+
+    @classmethod
+    def known(cls, value: float, method: str) -> "Bracket":
+        lower, upper = (exact(name, {}, value, method=method) for name in ("lower_bound", "upper_bound"))
+        return cls(lower, upper, closed=True)
+
+
+class Route(ABC):
+    """The part of `MonteCarlo` that depends on what the two laws are."""
+
+    BLOCK_SECONDS = 0.08
+
+    def __init__(self, request: Wasserstein) -> None:
+        self.request = request
+
+    @abstractmethod
+    def pilots(self, fitted: Json) -> Iterator[list[Chunk]]: ...
+
+    @abstractmethod
+    def pilot(self, streams: Streams, chunk: Chunk, inputs: Shelf) -> Outcome: ...
+
+    @abstractmethod
+    def design(self, fitted: Json) -> Design: ...
+
+    @abstractmethod
+    def bracket(self, design: Json, tally: Tally) -> Bracket: ...
+
+    def cost(self) -> float:
+        return self.request.draw_seconds()
+
+    def batch(self, streams: Streams, size: int, design: Json, inputs: Shelf) -> Tally:
+        return {}
+
+    def arrays(self, shelf: Shelf) -> Arrays:
+        return {}
+
+
+def rooted(
+    name: str, mean: float, reach: tuple[float, float], end: Json, unit: float, floor: float
+) -> Estimate:
+    """A bound whose `power` has this mean in `unit`s, given with its standard error and critical value."""
+    error, critical = reach
+    low, value, high = (max(mean + step * critical * error, 0) ** (1 / end["power"]) for step in (-1, 0, 1))
+    low, high = low - ROUNDING, high + ROUNDING
+    ci = max(low * unit, floor), max(high * unit, floor)
+    std_error = (high - low) * unit / (2 * critical)
+    return Estimate(
+        name=name, at={}, value=max(value * unit, floor), std_error=std_error, ci=ci, method=end["method"]
+    )

@@ -1,0 +1,165 @@
+"""A finite law against a process. Both ends are measured on the same draws, and nearly meet.
+
+Lower: for any potentials psi, D^p >= E min_i [W_r(P, M_i)^p - psi_i] + sum of probability_i psi_i.
+Upper: each block of draws is shared among the measures by an exact plan, which is a coupling of the laws.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from sdpcore.arrays import Array, Json
+from sdpcore.engine.experiment import Chunk, Outcome, Shelf
+from sdpcore.engine.moments import Moments, Tally
+from sdpcore.engine.rows import critical_value, exact
+from sdpcore.engine.sampling import Design
+from sdpcore.engine.streams import Streams
+from sdpcore.experiments.draw_distance.sides import FiniteSide, ProcessSide, power_mean, sides
+from sdpcore.experiments.wasserstein.formulas import moment_ceiling
+from sdpcore.experiments.wasserstein.inner import (
+    cost_from_below,
+    least_cost,
+    power_from_above,
+    power_from_below,
+)
+from sdpcore.experiments.wasserstein.route import Bracket, Route, rooted
+from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER, quantum
+from sdpcore.fields.norms import norms
+from sdpcore.measures.ranked import compress, ranked, thin
+from sdpcore.measures.transport import ground_costs, solve
+from sdpcore.models.laws import FiniteLaw
+
+PILOT_CHUNKS, PILOT_SECONDS, PILOT_DRAWS_PER_MEASURE = 4, 0.5, 150
+POTENTIALS = "potentials-0"
+VALUES_AT_ONCE = 2**22
+# The share of the mass that is lumped, which is all that keeps the ends apart against a single measure.
+LIGHT = 0.01
+
+
+class FiniteAndProcess(Route):
+    BLOCK_SECONDS = 0.6  # the ends come closer as a block grows
+
+    def cost(self) -> float:
+        """No less than makes a block of a few hundred draws for each measure, past which little is gained."""
+        return max(super().cost(), self.BLOCK_SECONDS / (256 * self._measures))
+
+    def pilots(self, fitted: Json) -> Iterator[list[Chunk]]:
+        wanted = PILOT_DRAWS_PER_MEASURE * (self._measures - 1) / PILOT_CHUNKS
+        size = math.ceil(max(min(wanted, PILOT_SECONDS / super().cost()), 1))
+        costs = [Chunk("costs", index, {"size": size}) for index in range(PILOT_CHUNKS)]
+        yield costs
+        yield [Chunk("potentials", needs=tuple(chunk.key for chunk in costs))]
+
+    def pilot(self, streams: Streams, chunk: Chunk, inputs: Shelf) -> Outcome:
+        if chunk.stage == "costs":
+            return Outcome(
+                arrays={"costs": self._from_below(streams, self._weights(streams, chunk.args["size"])[0])[1]}
+            )
+        unit, process, finite = self._sides
+        costs = np.vstack([inputs[key]["costs"] for key in chunk.needs])
+        potentials = solve(np.ones(len(costs)), finite.probabilities, costs).second_potentials
+        order = max(self.request.p, self.request.r, 2)
+        sds = np.sqrt(process.field.variances) / unit
+        ceiling = moment_ceiling(sds, self.request.norm, order) + power_mean(
+            finite.radii, finite.probabilities, self.request.p
+        )
+        return Outcome({"unit": unit, "ceiling": ceiling * unit}, {"potentials": potentials})
+
+    def design(self, fitted: Json) -> Design:
+        return Design(fitted[POTENTIALS], (POTENTIALS,))
+
+    def batch(self, streams: Streams, size: int, design: Json, inputs: Shelf) -> Tally:
+        potentials, probabilities = inputs[POTENTIALS]["potentials"], self._sides[2].probabilities
+        weights, controls = self._weights(streams, size)
+        guesses, floors, surplus = self._from_below(streams, weights)
+        lower = (floors - potentials).min(axis=1) + probabilities @ potentials
+        plan = solve(np.ones(size), probabilities, guesses**self._exponent).plan
+        upper = 0.0
+        for draw, atoms in enumerate(self._atoms(streams, weights)):
+            for chosen in np.flatnonzero(plan[draw]):
+                masses, points = self._targets[chosen]
+                cost, _ = least_cost(
+                    weights[1, draw, weights[:, draw].any(axis=0)], masses, self._costs(atoms, points)
+                )
+                upper += plan[draw, chosen] * power_from_above(guesses[draw, chosen], cost, self._exponent)
+        return {"lower": Moments.of([lower, surplus, *controls]), "gap": Moments.of([upper - lower.mean()])}
+
+    def bracket(self, design: Json, tally: Tally) -> Bracket:
+        moments, gap = tally["lower"].controlled(len(tally["lower"].mean) - 1), tally["gap"]
+        mean, error, critical = (
+            moments.mean[0],
+            moments.std_error(),
+            critical_value(self.request.confidence, moments.count),
+        )
+        end = {"power": min(self.request.p, MAX_SAMPLED_ORDER), "method": "potentials fitted to the measures"}
+        lower = rooted("lower_bound", mean, (error, critical), end, design["unit"], 0.0)
+        if max(self.request.p, self.request.r) > MAX_SAMPLED_ORDER:
+            return Bracket(
+                lower,
+                exact(
+                    "upper_bound", {}, design["ceiling"], method="a moment of the distance between two atoms"
+                ),
+            )
+        # A few blocks say little about their own spread, so the gap's size is counted as spread too.
+        error += math.hypot(gap.std_error(), gap.mean[0] / gap.count)
+        end["method"] = "exact plans between blocks of draws and the measures"
+        return Bracket(
+            lower, rooted("upper_bound", mean + gap.mean[0], (error, critical), end, design["unit"], 0.0)
+        )
+
+    @property
+    def _measures(self) -> int:
+        return sum(len(law.measures) for law in self.request.sides.values() if isinstance(law, FiniteLaw))
+
+    @property
+    def _exponent(self) -> float:
+        return min(self.request.p, MAX_SAMPLED_ORDER) / min(self.request.r, MAX_SAMPLED_ORDER)
+
+    @cached_property
+    def _sides(self) -> tuple[float, ProcessSide, FiniteSide]:
+        frame, *both = sides(self.request)
+        process, finite = sorted(both, key=lambda side: isinstance(side, FiniteSide))
+        assert isinstance(process, ProcessSide)
+        assert isinstance(finite, FiniteSide)
+        return frame.unit, process, finite
+
+    @cached_property
+    def _targets(self) -> list[tuple[Array, Array]]:
+        finite = self._sides[2]
+        return [
+            (masses[masses > 0], atoms[masses > 0])
+            for masses, atoms in zip(finite.weights, finite.atoms, strict=True)
+        ]
+
+    def _costs(self, atoms: Array, points: Array) -> Array:
+        return ground_costs(atoms, points, self.request.norm, min(self.request.r, MAX_SAMPLED_ORDER))
+
+    def _weights(self, streams: Streams, count: int) -> tuple[Array, Array]:
+        """Two thinned versions of each draw's weights, and controls."""
+        law = self._sides[1].sticks
+        found = ranked(streams, [law], count)
+        return compress(thin(streams("thin"), found.weights, quantum(law, LIGHT)))[0], found.controls
+
+    def _atoms(self, streams: Streams, weights: Array) -> Iterator[Array]:
+        """Each draw's atoms, the same whenever they are asked for. Only a few draws are held at once."""
+        process, counts = self._sides[1], weights.any(axis=0).sum(axis=1)
+        step = max(VALUES_AT_ONCE // (weights.shape[-1] * process.field.size), 1)
+        for start in range(0, len(counts), step):
+            ends = counts[start : start + step].cumsum()
+            fields = process.field.draw(streams("atoms", start), ends[-1]).astype(process.frame.precision)
+            yield from np.split(fields * process.frame.precision(process.ratio), ends[:-1])
+
+    def _from_below(self, streams: Streams, weights: Array) -> tuple[Array, Array, Array]:
+        """For each draw and measure: W_r^r for the first version, and W_r^p from below. Then a control."""
+        found, surplus = np.empty((weights.shape[1], len(self._targets), 2)), np.empty(weights.shape[1])
+        for draw, atoms in enumerate(self._atoms(streams, weights)):
+            versions = weights[:, draw, weights[:, draw].any(axis=0)]
+            found[draw] = [
+                cost_from_below(versions, masses, self._costs(atoms, points))
+                for masses, points in self._targets
+            ]
+            surplus[draw] = versions[1] @ norms(atoms, "l2") ** 2 - self._sides[1].variance
+        guesses = np.maximum(found[..., 0], 0)
+        return guesses, power_from_below(guesses, found[..., 1], self._exponent), surplus
