@@ -1,7 +1,8 @@
 """From weighted replicates to estimates, with every source of error in the interval.
 
-A row's columns are its weighted value and, as a control, the weight less 1. A row that uses mu is
-evaluated at three values around the pilot's, and interpolated at a fresh estimate of mu: one more column.
+A row's columns are its weighted value and two controls: the weight, and the field's weighted mean square,
+each less its known mean. A row that uses mu is evaluated at three values around the pilot's, and
+interpolated at a fresh estimate of mu, which is one more column.
 """
 
 import math
@@ -32,7 +33,7 @@ def tally(integrands: Integrands, item: Item, design: Json) -> Moments:
     columns = [integrands.values(item, centre) * weight for centre in centres]
     if item.name in CENTRED:
         columns.append((draws.field_norm - mu) * draws.field_weight / (step or 1.0))
-    columns.append(integrands.unit(item) * weight - 1)
+    columns += [integrands.unit(item) * weight - 1, draws.excess * weight]
     return Moments.of(np.stack(np.broadcast_arrays(*columns), axis=1))
 
 
@@ -43,7 +44,7 @@ def estimates(
     count, critical = moments.count, rows.critical_value(confidence, moments.count)
     # The most that could have escaped every replicate, where only the untilted ones would see it.
     unseen = -math.log((1 - confidence) / 2) / (count * design["mixture"]["shares"][0][0])
-    controlled, found = moments.controlled(1), []
+    controlled, found = moments.controlled(2), []
     for index, at in enumerate(places):
         row = controlled[index]
         value, gradient = _at_mu(row.mean) if item.name in CENTRED else (row.mean[0], np.ones(1))

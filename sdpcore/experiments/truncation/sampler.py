@@ -72,6 +72,10 @@ class Sampler:
     def mean_size(self) -> float:
         return float(norms(self.mean[None], self.norm)[0])
 
+    @cached_property
+    def mean_square(self) -> float:
+        return float(self.field.variances.mean()) / self.field.scale**2
+
     def pulls(self, cuts: list[Cut]) -> list[float]:
         """The multiples of the mean beside which Z may have to be large: a / q, and less when q is large."""
         ratios = [a / q for a, q in (cut.typical for cut in cuts) if a * q * self.mean_size]
@@ -99,9 +103,12 @@ class Draws:
         self._slabs = [slice(start, start + sampler.slab) for start in range(0, count, sampler.slab)]
         self._fields: list[Array] = []
         self.field_norm, self.field_ratios = np.empty(count), np.empty((len(mixture.tilts), count))
+        self.excess = np.empty(count)
+        """The field's mean square less its expectation."""
         for slab in self._slabs:
             fields, self.field_ratios[:, slab] = tilts.draw(streams.under(slab.start), field_tilt[slab])
             self.field_norm[slab] = norms(fields, sampler.norm) * sampler.field.scale
+            self.excess[slab] = norms(fields, "l2") ** 2 - sampler.mean_square
             if sampler.mean_size:
                 self._fields.append(fields)
         self._by_shape_tilt = mixture.shares @ self.field_ratios
