@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from sdpcore.client import ServiceError as ServiceError
     from sdpcore.engine.executors import run as run
     from sdpcore.errors import RequestError as RequestError
+    from sdpcore.experiments.contraction.request import Contraction as Contraction
+    from sdpcore.experiments.contraction.request import DiscreteTruth as DiscreteTruth
+    from sdpcore.experiments.contraction.request import GaussianTruth as GaussianTruth
+    from sdpcore.experiments.contraction.request import HolderTruth as HolderTruth
     from sdpcore.experiments.draw_distance.request import DrawDistance as DrawDistance
     from sdpcore.experiments.mean_field.request import MeanField as MeanField
     from sdpcore.experiments.sample.request import Sample as Sample
@@ -34,9 +38,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Claim": "result",
     "Client": "client",
+    "Contraction": "experiments.contraction.request",
+    "DiscreteTruth": "experiments.contraction.request",
     "DrawDistance": "experiments.draw_distance.request",
     "Estimate": "result",
     "FiniteLaw": "models.laws",
+    "GaussianTruth": "experiments.contraction.request",
+    "HolderTruth": "experiments.contraction.request",
     "Job": "client",
     "JobError": "client",
     "Kernel": "models.kernel",

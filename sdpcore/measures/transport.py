@@ -51,8 +51,10 @@ def solve(first_weights: ArrayLike, second_weights: ArrayLike, costs: ArrayLike)
 
 def wasserstein(first_weights: Array, second_weights: Array, distances: Array, r: float) -> float:
     """W_r, by the quickest exact route. Each side's weights are positive, and sum to 1."""
+    if _is_wide(distances):
+        return wasserstein(second_weights, first_weights, distances.T, r)
     unit = distances.max() or 1.0
-    costs = distances / unit
+    costs = np.divide(distances, unit, order="C")
     cost = simplex(first_weights, second_weights, costs if r == 1 else costs**r)[0]
     if cost > WELL_SCALED:
         return float(unit * cost ** (1 / r))
@@ -72,8 +74,16 @@ def wasserstein_plan(
         unit = cap
 
 
+def _is_wide(costs: Array) -> bool:
+    """The simplex is far quicker with the many atoms as its rows."""
+    return costs.shape[1] > 4 * len(costs)
+
+
 def _solve_positive(first: Array, second: Array, costs: Array) -> Transport:
     """No optimum uses an arc dearer than a whole cycle of a feasible plan's arcs, so those are capped."""
+    if _is_wide(costs):
+        cost, plan, column_potentials, row_potentials = _solve_positive(second, first, costs.T)
+        return Transport(cost, plan.T, row_potentials, column_potentials)
     floor = min(costs.min(), 0.0)
     masses, capped = np.concatenate([first, second]), costs - floor
     while True:

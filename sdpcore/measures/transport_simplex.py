@@ -16,9 +16,9 @@ from sdpcore.measures.transport_vector import smaller
 TOLERANCE = 1e-14
 ROWS_PER_SEARCH = 4
 PARENT, CHILD, NEXT, PREVIOUS, DEPTH = range(5)
-FLOW, POTENTIAL, ERROR, PRICE = range(4)
-NONE = -1
-PARKED, CLOSED = -1e300, -1e305
+FLOW, POTENTIAL, ERROR, PRICE = range(4)  # a price is a potential moved by its error, against entering
+NONE, UNLISTED = -1, -2
+PARKED, CLOSED = -1e300, -1e305  # prices that put a column behind the open ones, at the start
 
 
 @njit(cache=True, nogil=True)
@@ -33,19 +33,22 @@ def simplex(supply: Array, demand: Array, costs: Array) -> tuple[float, Array, A
     flow, prices = values[FLOW], values[PRICE, rows:]
     moved = root = _start(supply, demand, costs, tree, flow, prices)
     tree[root, DEPTH] = values[POTENTIAL, root] = values[ERROR, root] = values[PRICE, root] = 0
-    row = 0
+    row, enough = 0, ROWS_PER_SEARCH + rows // columns
     while True:
         _refresh(costs, tree, values, moved)
         gain, chosen = 0.0, NONE
         for searched in range(rows):
+            _derive(costs, tree, values, row)
             reduced = _least(costs[row], prices) + values[PRICE, row]
             if reduced < gain:
                 gain, chosen = reduced, row
             row = row + 1 if row + 1 < rows else 0
-            if chosen != NONE and searched >= ROWS_PER_SEARCH:
+            if chosen != NONE and searched >= enough:
                 break
         if chosen == NONE:
             break
+        if tree[chosen, PREVIOUS] == UNLISTED:
+            _hang(tree, chosen, tree[chosen, PARENT])
         moved = _pivot(tree, flow, chosen, rows + _cheapest(costs[chosen], prices), rows)
     total = 0.0
     for node in range(rows + columns):
@@ -137,18 +140,26 @@ def _pivot(tree: Array, flow: Array, row: int, column: int, rows: int) -> int:
 
 
 @njit(inline="always")
+def _derive(costs: Array, tree: Array, values: Array, node: int) -> None:
+    """A node's depth and potential, from its parent's, so that no rounding builds up from pivot to pivot."""
+    parent = tree[node, PARENT]
+    sign = -1.0 if node < parent else 1.0
+    potential = values[POTENTIAL, parent] + sign * _arc_cost(costs, node, parent)
+    error = values[ERROR, parent] + TOLERANCE * abs(potential)
+    values[POTENTIAL, node], values[ERROR, node] = potential, error
+    values[PRICE, node] = potential - sign * error
+    tree[node, DEPTH] = tree[parent, DEPTH] + 1
+
+
+@njit(inline="always")
 def _refresh(costs: Array, tree: Array, values: Array, top: int) -> None:
-    """Depths and potentials of a subtree, each from its parent's so that no rounding builds up."""
+    """Derive a subtree afresh. Childless rows leave its lists, since rows are derived when priced anyway."""
     node = top
     while True:
-        parent = tree[node, PARENT]
-        if parent != NONE:
-            sign = -1.0 if node < parent else 1.0
-            potential = values[POTENTIAL, parent] + sign * _arc_cost(costs, node, parent)
-            error = values[ERROR, parent] + TOLERANCE * abs(potential)
-            values[POTENTIAL, node], values[ERROR, node] = potential, error
-            values[PRICE, node] = potential - sign * error
-            tree[node, DEPTH] = tree[parent, DEPTH] + 1
+        if node < len(costs) and tree[node, CHILD] == NONE:
+            _cut(tree, node)
+        elif tree[node, PARENT] != NONE:
+            _derive(costs, tree, values, node)
         if tree[node, CHILD] != NONE:
             node = tree[node, CHILD]
             continue
@@ -177,3 +188,4 @@ def _cut(tree: Array, node: int) -> None:
         tree[before, NEXT] = after
     if after != NONE:
         tree[after, PREVIOUS] = before
+    tree[node, PREVIOUS] = UNLISTED

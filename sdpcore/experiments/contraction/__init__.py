@@ -1,0 +1,1 @@
+"""How fast the posterior closes in on a known truth, as the sample size grows."""
