@@ -29,8 +29,8 @@ class Mixture:
         self.seating, self.vectors = seating, vectors
         growth = 1 + np.arange(seating.replicates + 2.0)[:, None] * ratios
         self.shrink = ratios / growth
-        self.cohesion = seating.cohesion - np.log(growth).sum(axis=1) / 2
-        self._tables = self.shrink, self.cohesion, seating.opening
+        self.occam = np.log(growth).sum(axis=1) / -2  # what a cluster of each size pays for its atom
+        self._tables = self.shrink, seating.cohesion + self.occam, seating.opening
 
     def sweep(self, rng: Generator, rotated: Array, labels: Array, pairs: Array) -> None:
         """A Gibbs sweep over complete data, then a split or a merge proposed for each of `pairs`."""

@@ -6,14 +6,14 @@ clusters of Gamma(n - d) / Gamma(1 - d), where w_k = (alpha + d) ... (alpha + (k
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import betaln, gammaln, logsumexp
 
 from sdpcore.arrays import Array
+from sdpcore.experiments.posterior.priors import REACH
 
-REACH = 20.0  # a log-normal prior is cut this far, in logs, from its median
 FINER = 16  # alpha is drawn on a grid this much finer than the quadrature's
 
 
@@ -22,6 +22,7 @@ class Seating:
 
     def __init__(self, replicates: int, log_alpha: float, log_sd: float, discount: float) -> None:
         self.replicates, self.log_alpha, self.log_sd, self.discount = replicates, log_alpha, log_sd, discount
+        self._given = lru_cache(maxsize=256)(self._alpha_given)
         sizes = np.arange(1, replicates + 2)
         self.cohesion = np.r_[0.0, gammaln(sizes - discount) - gammaln(1 - discount)]
 
@@ -38,18 +39,27 @@ class Seating:
             weights = table[-1]
         return opening
 
+    def next_seat(self, sizes: Array) -> Array:
+        """The chance that one more replicate joins each of these clusters, and last that it opens its own."""
+        alphas, density = self._given(len(sizes))
+        each = density / (alphas + self.replicates) / density.sum()
+        return np.append((sizes - self.discount) * each.sum(), each @ (alphas + len(sizes) * self.discount))
+
     def draw_alpha(self, rng: np.random.Generator, clusters: Array) -> Array:
         """Alpha given each of these numbers of clusters."""
-        if self.log_sd == 0:
-            return np.full(len(clusters), math.exp(self.log_alpha))
-        (logs, weights), uniforms = self._fine_grid, rng.random(len(clusters))
-        drawn = np.empty(len(clusters))
+        drawn, uniforms = np.empty(len(clusters)), rng.random(len(clusters))
         for count in np.unique(clusters):
-            density = weights + _log_rising(np.exp(logs) + self.discount, count - 1, self.discount)
-            density = np.exp(density - density.max())
-            mass = np.cumsum(density) - density / 2
-            drawn[clusters == count] = np.interp(uniforms[clusters == count] * mass[-1], mass, logs)
-        return np.exp(drawn)
+            alphas, density = self._given(count)
+            mass = (np.cumsum(density) - density / 2) / density.sum()
+            drawn[clusters == count] = np.interp(uniforms[clusters == count], mass, alphas)
+        return drawn
+
+    def _alpha_given(self, clusters: int) -> tuple[Array, Array]:
+        """Values of alpha, evenly spaced in logs, and their relative probabilities."""
+        logs, weights = self._fine_grid
+        density = weights + _log_rising(np.exp(logs) + self.discount, clusters - 1, self.discount)
+        density = np.exp(density - density.max())
+        return np.exp(logs[density > 1e-30]), density[density > 1e-30]
 
     @cached_property
     def _fine_grid(self) -> tuple[Array, Array]:
