@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from sdpcore.experiments.contraction.request import HolderTruth as HolderTruth
     from sdpcore.experiments.draw_distance.request import DrawDistance as DrawDistance
     from sdpcore.experiments.mean_field.request import MeanField as MeanField
+    from sdpcore.experiments.posterior.request import Posterior as Posterior
     from sdpcore.experiments.sample.request import Sample as Sample
-    from sdpcore.files import load_request as load_request
     from sdpcore.experiments.truncation.request import Truncation as Truncation
     from sdpcore.experiments.wasserstein.request import Wasserstein as Wasserstein
+    from sdpcore.files import load_request as load_request
     from sdpcore.kinds import parse as parse
     from sdpcore.models.kernel import Kernel as Kernel
     from sdpcore.models.laws import FiniteLaw as FiniteLaw
@@ -50,6 +51,7 @@ _HOMES = {
     "Kernel": "models.kernel",
     "MeanField": "experiments.mean_field.request",
     "Measure": "models.laws",
+    "Posterior": "experiments.posterior.request",
     "Process": "models.laws",
     "RequestError": "errors",
     "Result": "result",
