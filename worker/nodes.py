@@ -5,14 +5,17 @@ import logging
 import os
 import socket
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import dask
 import psutil
 from distributed import Scheduler, Worker
+from distributed.comm import get_address_host
 from distributed.core import Status
 from distributed.stealing import WorkStealing
+from distributed.utils import get_ip
 
 from sdpcore.engine.remote import fingerprint
 from worker.processes import POLL_SECONDS, orphaned
@@ -21,6 +24,7 @@ from worker.tls import Credentials
 log = logging.getLogger("sdp")
 
 STUCK_SECONDS = 30 * 60
+_ENDED = (Status.closing, Status.closed, Status.failed)
 SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -82,38 +86,54 @@ def run_scheduler(host: str, port: int, credentials: Credentials, log_level: int
     asyncio.run(main())
 
 
+def new_worker(address: str, credentials: Credentials, host: str) -> Worker:
+    return _Worker(
+        address,
+        host=host,  # left out, Dask would listen on every interface
+        security=credentials.security(),
+        name=f"{socket.gethostname()}-{os.urandom(3).hex()}-{os.getpid()}",
+        nthreads=1,
+        resources=code_resource(),
+        memory_limit=0,  # Dask would pause a full worker, and with it the chunks that wait there
+        extensions={},
+    )
+
+
 def run_worker(address: str, credentials: Credentials, memory_gib: float, log_level: int) -> None:
     """One single-threaded worker. It ends when it loses the scheduler, and its keeper starts another."""
     configure(log_level)
-    process = psutil.Process()
-
-    def must_end(worker: Worker) -> bool:
-        if process.memory_info().rss > memory_gib * 2**30:
-            log.error("worker %s is past its memory limit of %g GiB", worker.name, memory_gib)
-        elif any(
-            time.time() - (task.start_time or time.time()) > STUCK_SECONDS for task in worker.state.executing
-        ):
-            log.error("worker %s has been on one chunk for %d s", worker.name, STUCK_SECONDS)
-        else:
-            return worker.status in (Status.closing, Status.closed, Status.failed)
-        return True
 
     async def main() -> None:
-        worker = _Worker(
-            address,
-            security=credentials.security(),
-            name=f"{socket.gethostname()}-{os.urandom(2).hex()}-{os.getpid()}",
-            nthreads=1,
-            resources=code_resource(),
-            memory_limit=0,  # Dask would pause a full worker, and with it the chunks that wait there
-            extensions={},
-        )
-        starting = asyncio.ensure_future(worker.start())
-        await _until(lambda: must_end(worker))
-        starting.cancel()
-        os._exit(1)  # a thread in the middle of a chunk cannot be stopped any other way
+        worker = new_worker(address, credentials, _interface_towards(address))
+        joining = asyncio.create_task(worker.start())
+        await _until(joining.done)
+        if joining.done():
+            joining.result()
+        await _until(lambda: worker.status in _ENDED or _overwhelmed(worker, memory_gib))
 
-    asyncio.run(main())
+    try:
+        asyncio.new_event_loop().run_until_complete(main())
+    except Exception as error:
+        log.error("a worker cannot join %s: %s", address, error.__cause__ or error)
+    os._exit(1)  # a thread in the middle of a chunk cannot be stopped any other way
+
+
+def _interface_towards(address: str) -> str:
+    # Dask would only warn, and guess, and a worker that joined on a wrong guess could never be reached.
+    with warnings.catch_warnings(action="error"):
+        return get_ip(get_address_host(address))
+
+
+def _overwhelmed(worker: Worker, memory_gib: float) -> bool:
+    if psutil.Process().memory_info().rss > memory_gib * 2**30:
+        log.error("worker %s is past its memory limit of %g GiB", worker.name, memory_gib)
+        return True
+    if any(
+        task.start_time and time.time() > task.start_time + STUCK_SECONDS for task in worker.state.executing
+    ):
+        log.error("worker %s has been on one chunk for %d s", worker.name, STUCK_SECONDS)
+        return True
+    return False
 
 
 async def _until(condition: Callable[[], bool]) -> None:
