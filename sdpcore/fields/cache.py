@@ -7,6 +7,7 @@ from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 BUDGET = 640 * 2**20
 # Charged for every entry, so that small ones cannot pile up without end.
@@ -45,4 +46,4 @@ def _bytes(value: Any) -> int:
         return (value.base if isinstance(value.base, np.ndarray) else value).nbytes
     if isinstance(value, tuple | list):
         return sum(map(_bytes, value))
-    return _bytes(list(vars(value).values())) if is_dataclass(value) else 0
+    return _bytes(list(vars(value).values())) if is_dataclass(value) or issparse(value) else 0

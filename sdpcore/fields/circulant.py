@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy import fft
@@ -44,13 +45,17 @@ class Circulant:
 
     @property
     def energies(self) -> Array:
-        """A wave's sine and cosine share its energy equally here, as they do over the whole torus."""
-        waves = np.repeat(np.square(self.amplitudes * _repeats(self.torus), dtype=float) / 2, 2)
+        """A wave's cosine and sine have the mean squares (1 +- the mean of cos(2 phase)) / 2."""
+        axes = zip(self.shape, self.torus, self.amplitudes.shape, strict=True)
+        means = [fft.fft(np.ones(n), length)[2 * np.arange(kept) % length] / n for n, length, kept in axes]
+        doubled = reduce(np.multiply.outer, means).real[..., None]
+        squares = np.square(self.amplitudes * _repeats(self.torus), dtype=float)[..., None]
+        waves = (squares * (1 + doubled * [1, -1]) / 2).clip(0).ravel()
         if self.pin is None:
             return waves
         size = math.prod(self.shape)
-        means = replace(self, pin=None).adjoint(np.full(size, 1 / size))
-        return (np.r_[waves, 0] + self.pin * (self.pin - 2 * np.r_[means, 0])).clip(0)
+        levels = replace(self, pin=None).adjoint(np.full(size, 1 / size))
+        return (np.r_[waves, 0] + self.pin * (self.pin - 2 * np.r_[levels, 0])).clip(0)
 
     def colour(self, white: Array) -> Array:
         fields = np.empty((len(white), *self.shape), np.float32)

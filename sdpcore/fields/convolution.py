@@ -1,6 +1,7 @@
 """White noise at knots, smoothed. Needs only NumPy."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sdpcore.arrays import Array
 from sdpcore.errors import invalid
@@ -37,19 +38,7 @@ def check_reach(sites: Sites, kernel: Kernel, path: str) -> None:
     assert kernel.knots
     if kernel.smoother != "bisquare":
         return
-    coordinates = sites.coordinates()
-    if kernel.knots.grid:
-        axes = zip(coordinates.T, kernel.knots.axes(), strict=True)
-        closest = np.transpose([axis[np.searchsorted((axis[1:] + axis[:-1]) / 2, at)] for at, axis in axes])
-        gaps = geometry.distances(np.zeros((1, sites.dimension)), coordinates - closest, kernel.lengthscale)[
-            0
-        ]
-    else:
-        knots = kernel.knots.coordinates()
-        pieces = (coordinates[band] for band in geometry.bands(sites.size, len(knots)))
-        gaps = np.concatenate(
-            [geometry.distances(at, knots, kernel.lengthscale).min(axis=1) for at in pieces]
-        )
+    gaps = _nearest(sites.coordinates(), kernel.knots, kernel.lengthscale)
     if gaps.max() >= 1:
         raise invalid(
             f"{path}.lengthscale",
@@ -58,23 +47,39 @@ def check_reach(sites: Sites, kernel: Kernel, path: str) -> None:
         )
 
 
-def _loadings(
-    smoother: str | None,
-    coordinates: Array,
-    knots: Array,
-    lengthscale: float | list[float] | None,
-    dtype: type,
-) -> Array:
-    matrix: Array = np.empty((len(coordinates), len(knots)), dtype)
+def stencil(kernel: Kernel) -> list[int]:
+    """The most knots of a grid, along each axis, that the bisquare smoother reaches from one site."""
+    assert kernel.knots
+    with np.errstate(over="ignore", divide="ignore"):
+        across = 2 * np.asarray(kernel.lengthscale) / geometry.steps(kernel.knots)
+    return np.minimum(across + 1 + 1e-9, np.array(kernel.knots.grid)).astype(int).tolist()
+
+
+def shares(smoother: str | None, squared: Array) -> Array:
+    """Rows of unit length, from squared distances in lengthscales."""
+    if smoother == "gaussian":
+        values = np.exp((squared.min(axis=1, keepdims=True) - squared) / 2)
+        values[values < 1e-20] = 0  # subnormal floats slow products down
+    else:
+        values = np.maximum(1 - squared, 0) ** 2
+    size = np.linalg.norm(values, axis=1, keepdims=True)
+    if not size.all():
+        raise invalid("kernel.lengthscale", "some site is out of every knot's reach; lengthen it")
+    return values / size
+
+
+def _loadings(smoother: str | None, at: Array, knots: Array, unit: ArrayLike | None, dtype: type) -> Array:
+    matrix: Array = np.empty((len(at), len(knots)), dtype)
     for band in geometry.bands(*matrix.shape):
-        squared = geometry.distances(coordinates[band], knots, lengthscale) ** 2
-        if smoother == "gaussian":
-            shares = np.exp((squared.min(axis=1, keepdims=True) - squared) / 2)
-            shares[shares < 1e-20] = 0  # subnormal floats slow products down
-        else:
-            shares = np.maximum(1 - squared, 0) ** 2
-        size = np.linalg.norm(shares, axis=1, keepdims=True)
-        if not size.all():
-            raise invalid("kernel.lengthscale", "some site is out of every knot's reach; lengthen it")
-        matrix[band] = shares / size
+        matrix[band] = shares(smoother, geometry.distances(at[band], knots, unit) ** 2)
     return matrix
+
+
+def _nearest(coordinates: Array, knots: Sites, unit: ArrayLike | None) -> Array:
+    """Each site's distance from the knots, in lengthscales."""
+    if knots.grid:
+        axes = zip(coordinates.T, knots.axes(), strict=True)
+        closest = np.transpose([axis[np.searchsorted((axis[1:] + axis[:-1]) / 2, at)] for at, axis in axes])
+        return geometry.distances(np.zeros((1, len(knots.grid))), coordinates - closest, unit)[0]
+    places, bands = knots.coordinates(), geometry.bands(len(coordinates), knots.size)
+    return np.concatenate([geometry.distances(coordinates[band], places, unit).min(axis=1) for band in bands])

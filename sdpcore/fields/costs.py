@@ -62,3 +62,8 @@ def of_gaussians(widths: Array, counts: Sequence[int]) -> Cost:
     factoring = len(widths) * sum(3e-4 + 3e-8 * count**2 + 3e-11 * count**3 for count in counts)
     ranks = np.minimum(2.5 * widths + np.minimum(2 + 12 * np.sqrt(widths), 8), counts)
     return of_product(ranks, counts) + Cost(factoring, 0, 0)
+
+
+def of_sparse(sites: int, entries_a_site: int) -> Cost:
+    entries = sites * entries_a_site
+    return Cost(3e-8 * entries, 3e-10 * entries + 4 * NORMAL * sites, 8 * entries)

@@ -15,7 +15,7 @@ FLUSHED = 1e-18
 
 
 def upper_factor(matrix: Array) -> Array:
-    """(rank, size), upper triangular, with R.T @ R = `matrix`, whose diagonal is at most about 1. Overwrites it.
+    """An upper triangular (rank, size) R with R.T @ R = `matrix`, which is of order 1 and is overwritten.
 
     This is Cholesky's factor in the given order, so it moves continuously with the matrix. Where that
     algorithm would break down, the same factor is reached by pivoting and then rotating the pivots away.

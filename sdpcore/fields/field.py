@@ -6,6 +6,7 @@ from functools import cached_property, reduce, wraps
 from typing import TypeVar
 
 import numpy as np
+from pydantic_core import to_json
 
 from sdpcore.arrays import Array
 from sdpcore.fields import cache, factors, geometry, kernels, principal, structured, triangular
@@ -45,9 +46,7 @@ class Field:
 
     @cached_property
     def key(self) -> bytes:
-        return hashlib.sha256(
-            f"{self.sites.model_dump_json()}{self.kernel.model_dump_json()}".encode()
-        ).digest()
+        return hashlib.sha256(to_json([self.sites, self.kernel])).digest()
 
     @property
     @shared
@@ -159,7 +158,7 @@ class Field:
     @property
     @shared
     def _rows(self) -> structured.Rows:
-        return structured.Rows.of(self.sites, self._terms)
+        return structured.Rows.of(self.sites, self._terms, self.plan)
 
     @property
     @shared

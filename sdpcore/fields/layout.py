@@ -82,14 +82,19 @@ def lay_out(sites: Sites, kernel: Kernel) -> Layout:
         short, long = mixture[is_short], mixture[~is_short]
         reach = REACH * split / steps
         torus = _torus(shape, reach + np.minimum(gap, reach)) if short.weights.size else None
-        needed = np.ceil(3.1 * (counts[varying] - 1) * steps / split + 9).astype(int)
+        needed = nodes_needed((counts[varying] - 1) * steps / split)
         nodes = tuple(np.minimum(needed, shape).tolist()) if long.weights.size else None
         layouts.append(Layout(shape, steps, torus, nodes, short, long, origin, aside))
     return min(layouts, key=lambda layout: layout.cost.total)
 
 
+def nodes_needed(widths: Array) -> Array:
+    """To interpolate a Gaussian covariance to 1e-9 along an axis that is this many scales long."""
+    return np.ceil(3.1 * widths + 9).astype(int)
+
+
 def _brownian(hurst: float, steps: Array, origin: Array, away: float, log_unit: float) -> Mixture:
-    """Over the scales from the least distance between two sites, or a site and the origin, to the greatest."""
+    """Over all the distances that there are among the sites and the origin."""
     nearest = away or math.hypot(*((origin - origin.round()) * steps)) or 1.0
     least, most = math.log(max(min(steps.min(), nearest), 1e-100) / 8), math.log(min(1 + away, 1e100)) + 12
     mixture = mixtures.of_power(hurst, least, most)

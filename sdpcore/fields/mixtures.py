@@ -55,7 +55,7 @@ def of_correlation(kernel: Kernel, log_unit: float = 0.0) -> Mixture:
 
 
 def of_power(hurst: float, least: float, most: float) -> Mixture:
-    """distance^(2 hurst) / 2 as the sum of weight_k (1 - Gaussian_k), for distances well inside these log scales."""
+    """distance^(2 hurst) / 2 as the sum of weight_k (1 - Gaussian_k), well inside these log scales."""
     log_scales = LOG_STEP * np.arange(math.floor(least / LOG_STEP), math.ceil(most / LOG_STEP) + 1)
     weights = LOG_STEP * hurst * 2**hurst / math.gamma(1 - hurst) * np.exp(2 * hurst * log_scales)
     # Shorter scales all act as white noise, and longer ones as a random plane: two geometric series.

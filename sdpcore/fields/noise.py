@@ -14,6 +14,10 @@ GOLDEN = uint64(0x9E3779B97F4A7C15)
 WORDS_IN_CACHE = 2048
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
+# glibc hands freed arrays back to the system, and paging them in again takes longer than filling them.
+# Freeing one large block, never touched, raises its threshold for that above the size of a batch.
+np.empty(31 * 2**20, np.uint8)
+
 
 def normals(rng: np.random.Generator, count: int, dimension: int) -> Array:
     """(count, dimension), one row a replicate. An entry is the same whatever the shape around it is."""
@@ -45,7 +49,7 @@ def _fill(words: Array, width: int, key: uint64) -> None:
 
 @_compiled
 def box_muller(words: Array) -> None:
-    """Replace each random word by two normals. Polynomials stand in for log and sin, which would not vectorise."""
+    """Replace each word by two normals. Polynomials stand in for log and sin, which do not vectorise."""
     for index in range(len(words)):
         word = words[index]
         high, low = int32(word >> uint64(40)), int32((word >> uint64(22)) & uint64(0x3FFFF))

@@ -1,5 +1,7 @@
 """The three norms of a field. Each gives a constant field its absolute value."""
 
+from functools import reduce
+
 import numpy as np
 from numba import njit
 
@@ -11,14 +13,14 @@ PIECE = 2048
 
 
 def norms(fields: Array, norm: Norm) -> Array:
-    """Along the last axis, in float64: the largest, the root mean square or the mean of the absolute values."""
+    """Along the last axis: the largest, the root mean square or the mean of the absolute values."""
     size = fields.shape[-1]
     rows = np.ascontiguousarray(fields, np.float32 if fields.dtype == np.float32 else float).reshape(-1, size)
     if norm == "sup":
         bits = rows.view(f"i{rows.itemsize}")
         values = _largest(bits, bits.dtype.type(np.iinfo(bits.dtype).max)).view(rows.dtype).astype(float)
     else:
-        values = sum(_sums(rows[:, start : start + PIECE], norm) for start in range(0, size, PIECE))
+        values = reduce(np.add, (_sums(rows[:, at : at + PIECE], norm) for at in range(0, size, PIECE)))
         values = np.sqrt(values / size) if norm == "l2" else values / size
     return values.reshape(fields.shape[:-1])[()]
 

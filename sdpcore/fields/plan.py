@@ -24,7 +24,7 @@ class Part:
     """One term, drawn by a method that uses its structure."""
 
     term: Term
-    method: Literal["kronecker", "knots", "embedding", "none"]
+    method: Literal["kronecker", "knots", "sparse", "embedding", "none"]
     cost: Cost
     layout: Layout | None = None
 
@@ -60,7 +60,12 @@ def _part(sites: Sites, term: Term, *, may_embed: bool) -> Part:
     if kernel.knots:
         apart = convolution.separates(sites, kernel)
         inner, outer = (kernel.knots.grid or [], grid) if apart else ([kernel.knots.size], [sites.size])
-        return Part(term, "knots", costs.of_product(inner, outer))
+        options = [Part(term, "knots", costs.of_product(inner, outer))]
+        if kernel.smoother == "bisquare" and kernel.knots.grid:
+            options.append(
+                Part(term, "sparse", costs.of_sparse(sites.size, math.prod(convolution.stencil(kernel))))
+            )
+        return min(options, key=lambda part: part.cost.total)
     if not grid or kernel.values:
         return Part(term, "none", IMPOSSIBLE)
     if kernel.family == "squared_exponential" and max(grid) < min(sites.size, MAX_KRONECKER_AXIS + 1):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
+from scipy.linalg import eigvalsh_tridiagonal, qr
 
 from sdpcore.arrays import Array
 from sdpcore.fields import factors
@@ -11,7 +11,7 @@ from sdpcore.fields.noise import normals
 from sdpcore.fields.samplers import Sampler
 
 MOST_AXES, AXES_VALUES = 64, 2**23
-POWER_STEPS = 3
+POWER_STEPS = 4
 LANCZOS_STEPS, LANCZOS_SETTLED = 200, 1e-8
 
 
@@ -42,15 +42,20 @@ class Rotated:
 
 def leading_axes(sampler: Sampler, start: Array) -> tuple[Array, Array]:
     """The `axes` and `energies` of `Rotated`, by subspace iteration from one field and some random ones."""
-    count = min(max(AXES_VALUES // max(sampler.dimension, 1), 1), MOST_AXES, sampler.dimension)
-    fields = np.vstack([start, sampler.colour(normals(np.random.default_rng(0), count, sampler.dimension))])
+    if not sampler.dimension:
+        return np.zeros((0, 0), np.float32), np.zeros(0)
+    count = min(max(AXES_VALUES // sampler.dimension, 1), MOST_AXES, sampler.dimension)
+    images = normals(np.random.default_rng(0), count, sampler.dimension).astype(float)
+    images[0] = sampler.adjoint(start)
     for _ in range(POWER_STEPS):
-        white = np.array([sampler.adjoint(field) for field in fields])
-        axes = np.linalg.qr(white[:count].T)[0].T.astype(np.float32)
-        fields = sampler.colour(axes).astype(float)
-    energies, rotation = factors.principal_axes(fields @ fields.T / len(start))
-    axes = factors.with_fixed_signs(rotation @ axes).astype(np.float32)
-    return axes, np.r_[energies, (sampler.energies - energies @ axes**2).clip(0)]
+        axes = qr(images.T, mode="economic", overwrite_a=True)[0].T
+        fields = sampler.colour(axes.astype(np.float32, order="C"))
+        images = np.array([sampler.adjoint(field) for field in fields]) / len(start)
+    energies, rotation = factors.principal_axes(axes @ images.T)
+    # What is left to each old coordinate once its part along the axes is taken out.
+    left = sampler.energies - 2 * np.einsum("ij,ij->j", axes, images)
+    axes = factors.with_fixed_signs(rotation @ axes)
+    return axes.astype(np.float32), np.r_[energies, (left + energies @ axes**2).clip(0)]
 
 
 def largest_eigenvalue(sampler: Sampler, start: Array) -> float:

@@ -102,7 +102,7 @@ def _variogram(mixture: Mixture, gaps: list[Array]) -> Array:
 
     As 1 - a b = (1 - a) + a (1 - b), nothing cancels, and `brownian` has weights in the billions.
     """
-    falls = [-np.expm1(-np.square(gap / mixture.scales[:, None]) / 2) for gap in gaps]
+    falls = [-np.expm1(-np.square((gap / mixture.scales[:, None]).clip(-40, 40)) / 2) for gap in gaps]
     total = np.zeros([len(gap) for gap in gaps])
     for axis, fall in enumerate(falls):
         part = separable(mixture.weights, [*(1 - earlier for earlier in falls[:axis]), fall])

@@ -10,6 +10,7 @@ from sdpcore.arrays import Array
 from sdpcore.fields import convolution, embedding, geometry, kernels, smooth
 from sdpcore.fields.plan import Part, Plan
 from sdpcore.fields.samplers import Product, Sampler, Sum, White
+from sdpcore.fields.sparse import Sparse
 from sdpcore.fields.terms import Term, Terms
 from sdpcore.models.sites import Sites
 
@@ -28,15 +29,15 @@ class Rows:
     by_lag: Array
     """At every offset, negative ones included. Scattered sites are numbered along a line."""
     radii: Array | None
-    knots: tuple[Product, ...]
+    knots: tuple[Product | Sparse, ...]
 
     @classmethod
-    def of(cls, sites: Sites, terms: Terms) -> "Rows":
+    def of(cls, sites: Sites, terms: Terms, plan: Plan) -> "Rows":
         table = kernels.by_lag(terms, sites) if sites.grid else terms.white * np.eye(1, sites.size)[0]
         table = np.pad(table.astype(np.float32), [(count - 1, 0) for count in table.shape], "reflect")
         brownian = [term for term in terms.correlated if term.kernel.hurst]
         radii = [term.variance * kernels.radii(term.kernel, sites.coordinates()) for term in brownian]
-        knots = tuple(_knots(sites, term) for term in terms.correlated if term.kernel.knots)
+        knots = tuple(_knots(sites, part) for part in plan.parts if part.term.kernel.knots)
         return cls(table, np.sum(radii, axis=0).astype(np.float32) if radii else None, knots)
 
     def __call__(self, sites: Array) -> Array:
@@ -54,10 +55,13 @@ class Rows:
 def _samplers(sites: Sites, part: Part) -> list[Sampler]:
     if part.layout:
         return embedding.samplers(part.term, part.layout)
-    return [_knots(sites, part.term) if part.method == "knots" else _kronecker(sites, part.term)]
+    return [_knots(sites, part) if part.term.kernel.knots else _kronecker(sites, part.term)]
 
 
-def _knots(sites: Sites, term: Term) -> Product:
+def _knots(sites: Sites, part: Part) -> Product | Sparse:
+    term = part.term
+    if part.method == "sparse":
+        return Sparse.of(sites, term)
     matrices = convolution.loadings_by_axis(sites, term.kernel)
     matrices[0] *= math.sqrt(term.variance)
     return Product.of(*(matrix.T for matrix in matrices))

@@ -105,9 +105,9 @@ def of_lags(table: Array) -> Sampler:
     for signs in product((1, -1), repeat=table.ndim):
         part = table
         for axis, sign in reversed(list(enumerate(signs))):
-            at = np.arange(half[axis])
-            direct, mirrored = abs(at - at[:, None]), table.shape[axis] - 1 - at - at[:, None]
-            part = (part.take(direct, axis) + sign * part.take(mirrored, axis)) / 2
+            first, second = np.indices((half[axis], half[axis]))
+            across = table.shape[axis] - 1 - first - second
+            part = (part.take(abs(first - second), axis) + sign * part.take(across, axis)) / 2
         part = part.transpose(np.r_[0 : part.ndim : 2, 1 : part.ndim : 2]).reshape(len(order), -1)
         blocks.append(Block.of(factors.upper_factor(part.take(order, 0).take(order, 1))))
 

@@ -75,7 +75,7 @@ class FieldNorm:
                 coarse_sups.append(np.maximum.accumulate(abs(fields[:, _spread(field)]), axis=1))
         sup, sds = np.concatenate(sups), np.sqrt(field.variances) / field.scale
         level = float(np.float32(max(sup.mean() - sup.std() / 2, sup.mean() / 2)))
-        design = {"level": level, "excess": _mean_excess(sds, level), "coarse": None}
+        design: Json = {"level": level, "excess": _mean_excess(sds, level), "coarse": None}
         if self.may_coarsen and (coarse := self._choose_coarse(sup, np.concatenate(coarse_sups))):
             design["coarse"] = coarse | {
                 "excess": _mean_excess(sds[_spread(field)[: coarse["sites"]]], level)

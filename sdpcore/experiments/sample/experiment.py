@@ -109,4 +109,6 @@ class SampleExperiment(Experiment[Sample]):
         least = field.variances.min(where=field.variances > 0, initial=np.inf)
         if least < SMALLEST_SHARE * field.scale**2 and field.size <= MAX_DENSE_SITES:
             return normals(rng, count, len(field.factor)) @ field.factor / field.scale
-        return field.draw(rng, count)
+        atoms = field.draw(rng, count)
+        atoms[:, field.variances == 0] = 0  # a transform leaves rounding at the origin of `brownian`
+        return atoms
