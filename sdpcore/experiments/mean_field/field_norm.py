@@ -21,7 +21,7 @@ from sdpcore.fields.norms import norms
 from sdpcore.models.base import Norm
 
 DIAGONALISED_UP_TO = 256
-PILOT_DRAWS = 48
+PILOT_DRAWS, PILOT_SECONDS = 48, 0.5
 COARSE_FROM, COARSE_SIZES, CANDIDATES = 1000, (64, 128, 256, 512, 1024), 4096
 # What float32 and the samplers' own error may add, as a share of the value. Controls can go below it.
 ROUNDING = 1e-6
@@ -67,9 +67,9 @@ class FieldNorm:
 
     def _fit_sup(self, streams: Streams) -> Json:
         field, sups, coarse_sups = self.field, [], []
-        step = max(2**22 // field.size, 1)
-        for start in range(0, PILOT_DRAWS, step):
-            fields = field.draw(streams("field", start), min(step, PILOT_DRAWS - start))
+        count, step = min(max(int(PILOT_SECONDS / self.seconds), 8), PILOT_DRAWS), max(2**22 // field.size, 1)
+        for start in range(0, count, step):
+            fields = field.draw(streams("field", start), min(step, count - start))
             sups.append(norms(fields, "sup"))
             if self.may_coarsen:
                 coarse_sups.append(np.maximum.accumulate(abs(fields[:, _spread(field)]), axis=1))
