@@ -16,6 +16,7 @@ from sdpcore.measures.weights import Sticks
 DEPTH = 25
 # Pitman-Yor sticks: how many of them share their quantiles, and the draws that stand for the mass past the last.
 SHARED_STICKS, REMAINDER_DRAWS = 24, 32
+FIRST_GAPS = 64
 RARE = 0.1  # of alpha + discount
 CONTROL_POWERS = (1.5, 2.0, 3.0)
 
@@ -35,7 +36,9 @@ class Ranked:
 def ranked(streams: Streams, laws: Sequence[Sticks], count: int) -> Ranked:
     """Equal laws get equal weights."""
     distinct = list(dict.fromkeys(laws))
-    gaps = streams("arrivals").standard_exponential((max(map(length, laws)), count)).T
+    # The first gaps have a stream of their own, so that they do not change with the laws.
+    gaps = streams("later arrivals").standard_exponential((count, max(map(length, laws))))
+    gaps[:, :FIRST_GAPS] = streams("arrivals").standard_exponential((count, FIRST_GAPS))[:, : gaps.shape[1]]
     discounted = any(law.discount for law in laws)
     likelihood = _favour_second_atom(streams("rare"), gaps[:, 0 if discounted else 1], distinct)
     if discounted:

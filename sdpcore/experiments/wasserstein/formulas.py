@@ -12,6 +12,7 @@ from sdpcore.models.base import Norm
 
 Known = tuple[float, str]
 """A value, and the name of its formula."""
+CEILING = "a moment of the distance between two atoms"
 # Covariances that agree to this share of the largest variance differ only by rounding.
 SAME = 1e-14
 
@@ -58,7 +59,7 @@ def ceiling(setting: Setting, order: float) -> Known:
     first, second = setting.factors
     moves = np.vstack([first, second]) if setting.weights_differ else first - second
     moment = moment_ceiling(np.linalg.norm(moves, axis=0), setting.norm, order)
-    return float(norms(setting.offset, setting.norm)) + moment, "a moment of the distance between two atoms"
+    return float(norms(setting.offset, setting.norm)) + moment, CEILING
 
 
 def normal_moment(order: float) -> float:

@@ -14,7 +14,7 @@ from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
 from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, LOWER, UPPER
-from sdpcore.experiments.wasserstein.route import Bracket, Route, rooted
+from sdpcore.experiments.wasserstein.route import ROUNDING, Bracket, Mean, Route
 from sdpcore.experiments.wasserstein.setting import Setting, canonical
 from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER
 from sdpcore.fields.field import Field
@@ -64,12 +64,13 @@ class TwoProcesses(Route):
         return Design(bases | {"ends": ends}, keys, exact=not ends)
 
     def batch(self, streams: Streams, size: int, design: Json, inputs: Shelf) -> Tally:
-        return {
-            end: BOUNDS[trial["name"]](self._setting(inputs[BASES]), inputs[f"{trial['name']}-0"]).moments(
+        setting, tally = self._setting(inputs[BASES]), {}
+        for end, trial in design["ends"].items():
+            bound = BOUNDS[trial["name"]](setting, inputs[f"{trial['name']}-0"])
+            tally[end] = bound.moments(
                 streams.under(end), max(math.ceil(size * trial["share"]), min(size, 2))
             )
-            for end, trial in design["ends"].items()
-        }
+        return tally
 
     def bracket(self, design: Json, tally: Tally) -> Bracket:
         if "known" in design:
@@ -78,10 +79,11 @@ class TwoProcesses(Route):
         def row(end: str, formula: str) -> Estimate:
             if end not in design["ends"]:
                 return exact(f"{end}_bound", {}, design[formula][0], method=design[formula][1])
-            moments = tally[end].controlled(1)
-            reach = moments.std_error(), critical_value(self.request.confidence, moments.count)
-            floor = 0.0 if end == "upper" else design["floor"][0]
-            return rooted(f"{end}_bound", moments.mean[0], reach, design["ends"][end], design["unit"], floor)
+            moments, trial, unit = tally[end].controlled(1), design["ends"][end], design["unit"]
+            critical = critical_value(self.request.confidence, moments.count)
+            mean = Mean(moments.mean[0], moments.std_error(), critical, trial["power"], unit)
+            floor = design["floor"][0] if end == "lower" else 0.0
+            return mean.root(f"{end}_bound", trial["method"], ROUNDING * unit, floor)
 
         upper = row("upper", "ceiling")
         if design["trials"] == ["rescaling"]:

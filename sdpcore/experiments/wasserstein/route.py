@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sdpcore.arrays import Arrays, Json
@@ -59,15 +60,20 @@ class Route(ABC):
         return {}
 
 
-def rooted(
-    name: str, mean: float, reach: tuple[float, float], end: Json, unit: float, floor: float
-) -> Estimate:
-    """A bound whose `power` has this mean in `unit`s, given with its standard error and critical value."""
-    error, critical = reach
-    low, value, high = (max(mean + step * critical * error, 0) ** (1 / end["power"]) for step in (-1, 0, 1))
-    low, high = low - ROUNDING, high + ROUNDING
-    ci = max(low * unit, floor), max(high * unit, floor)
-    std_error = (high - low) * unit / (2 * critical)
-    return Estimate(
-        name=name, at={}, value=max(value * unit, floor), std_error=std_error, ci=ci, method=end["method"]
-    )
+@dataclass(frozen=True)
+class Mean:
+    """An estimate of a bound's `power`, in units of `unit` to that power."""
+
+    value: float
+    std_error: float
+    critical: float
+    power: float
+    unit: float
+
+    def root(self, name: str, method: str, rounding: float, floor: float = 0.0) -> Estimate:
+        """The bound's row. Its interval is the mean's, carried through the root, and longer by `rounding`."""
+        means = (self.value + step * self.critical * self.std_error for step in (-1, 0, 1))
+        low, value, high = (self.unit * max(mean, 0) ** (1 / self.power) for mean in means)
+        ci = max(low - rounding, floor), max(high + rounding, floor)
+        std_error = ((high - low) / 2 + rounding) / self.critical
+        return Estimate(name=name, at={}, value=max(value, floor), std_error=std_error, ci=ci, method=method)

@@ -6,6 +6,7 @@ Upper: each block of draws is shared among the measures by an exact plan, which 
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,14 +18,14 @@ from sdpcore.engine.rows import critical_value, exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.draw_distance.sides import FiniteSide, ProcessSide, power_mean, sides
-from sdpcore.experiments.wasserstein.formulas import moment_ceiling
+from sdpcore.experiments.wasserstein.formulas import CEILING, moment_ceiling
 from sdpcore.experiments.wasserstein.inner import (
     cost_from_below,
     least_cost,
     power_from_above,
     power_from_below,
 )
-from sdpcore.experiments.wasserstein.route import Bracket, Route, rooted
+from sdpcore.experiments.wasserstein.route import ROUNDING, Bracket, Mean, Route
 from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER, quantum
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import compress, ranked, thin
@@ -54,18 +55,17 @@ class FiniteAndProcess(Route):
 
     def pilot(self, streams: Streams, chunk: Chunk, inputs: Shelf) -> Outcome:
         if chunk.stage == "costs":
-            return Outcome(
-                arrays={"costs": self._from_below(streams, self._weights(streams, chunk.args["size"])[0])[1]}
-            )
-        unit, process, finite = self._sides
+            weights, _ = self._weights(streams, chunk.args["size"])
+            return Outcome(arrays={"costs": self._from_below(streams, weights)[1]})
+        request, (unit, process, finite) = self.request, self._sides
         costs = np.vstack([inputs[key]["costs"] for key in chunk.needs])
         potentials = solve(np.ones(len(costs)), finite.probabilities, costs).second_potentials
-        order = max(self.request.p, self.request.r, 2)
         sds = np.sqrt(process.field.variances) / unit
-        ceiling = moment_ceiling(sds, self.request.norm, order) + power_mean(
-            finite.radii, finite.probabilities, self.request.p
-        )
-        return Outcome({"unit": unit, "ceiling": ceiling * unit}, {"potentials": potentials})
+        ceiling = moment_ceiling(sds, request.norm, max(request.p, request.r, 2))
+        ceiling += power_mean(finite.radii, finite.probabilities, request.p)
+        rounding = ROUNDING * (1.0 if process.frame.precision is np.float32 else max(sds.max(), 1e-8))
+        summary = {"unit": unit, "ceiling": ceiling * unit, "rounding": rounding * unit}
+        return Outcome(summary, {"potentials": potentials})
 
     def design(self, fitted: Json) -> Design:
         return Design(fitted[POTENTIALS], (POTENTIALS,))
@@ -87,27 +87,17 @@ class FiniteAndProcess(Route):
         return {"lower": Moments.of([lower, surplus, *controls]), "gap": Moments.of([upper - lower.mean()])}
 
     def bracket(self, design: Json, tally: Tally) -> Bracket:
-        moments, gap = tally["lower"].controlled(len(tally["lower"].mean) - 1), tally["gap"]
-        mean, error, critical = (
-            moments.mean[0],
-            moments.std_error(),
-            critical_value(self.request.confidence, moments.count),
-        )
-        end = {"power": min(self.request.p, MAX_SAMPLED_ORDER), "method": "potentials fitted to the measures"}
-        lower = rooted("lower_bound", mean, (error, critical), end, design["unit"], 0.0)
-        if max(self.request.p, self.request.r) > MAX_SAMPLED_ORDER:
-            return Bracket(
-                lower,
-                exact(
-                    "upper_bound", {}, design["ceiling"], method="a moment of the distance between two atoms"
-                ),
-            )
+        request, gap = self.request, tally["gap"]
+        moments = tally["lower"].controlled(len(tally["lower"].mean) - 1)
+        critical, power = critical_value(request.confidence, moments.count), min(request.p, MAX_SAMPLED_ORDER)
+        mean = Mean(moments.mean[0], moments.std_error(), critical, power, design["unit"])
+        lower = mean.root("lower_bound", "potentials fitted to the measures", design["rounding"])
+        if max(request.p, request.r) > MAX_SAMPLED_ORDER:
+            return Bracket(lower, exact("upper_bound", {}, design["ceiling"], method=CEILING))
         # A few blocks say little about their own spread, so the gap's size is counted as spread too.
-        error += math.hypot(gap.std_error(), gap.mean[0] / gap.count)
-        end["method"] = "exact plans between blocks of draws and the measures"
-        return Bracket(
-            lower, rooted("upper_bound", mean + gap.mean[0], (error, critical), end, design["unit"], 0.0)
-        )
+        error = mean.std_error + math.hypot(gap.std_error(), gap.mean[0] / gap.count)
+        mean = replace(mean, value=mean.value + gap.mean[0], std_error=error)
+        return Bracket(lower, mean.root("upper_bound", "exact plans for blocks of draws", design["rounding"]))
 
     @property
     def _measures(self) -> int:

@@ -23,7 +23,9 @@ def canonical(first: Array, second: Array) -> tuple[Array, Array]:
     left, overlaps, right = np.linalg.svd(first @ second.T / first.shape[1])
     rank = max(len(first), len(second), 1)
     pair = [np.pad(factor, ((0, rank - len(factor)), (0, 0))) for factor in (left.T @ first, right @ second)]
-    return np.array(pair), np.pad(overlaps, (0, rank - len(overlaps)))
+    # Singular vectors' signs are arbitrary, and a flip would cost a sweep its common random numbers.
+    signs = np.copysign(1, sum(pair) @ np.linspace(1, 0, first.shape[1]) ** 4)[:, None]
+    return signs * np.array(pair), np.pad(overlaps, (0, rank - len(overlaps)))
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,9 @@ class Setting:
         first, second = map(atoms, self.laws, quanta)
         return pair_seconds(first, second, self.sites)
 
-    def white(self, streams: Streams, *shape: int) -> Array:
-        return normals(streams("atoms"), int(np.prod(shape)), len(self.overlaps)).reshape(*shape, -1)
+    def white(self, streams: Streams, draws: int, atoms: int = 1) -> Array:
+        """(draw, atom, coordinate). A draw's first atoms are the same however many follow."""
+        return normals(streams("atoms"), draws, atoms * len(self.overlaps)).reshape(draws, atoms, -1)
 
     def colour(self, side: int, white: Array) -> Array:
         """That side's atoms, less their mean."""

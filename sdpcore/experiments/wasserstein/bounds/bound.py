@@ -56,29 +56,32 @@ class Bound(ABC):
 
     def best_of(self, streams: Streams, options: list[Arrays]) -> Arrays:
         """The option with the highest mean, on common random numbers."""
-        count = self.trial_size // 3
-        return max(
-            options, key=lambda option: type(self)(self.setting, option).sample(streams, count)[0].mean()
+        tables = (
+            type(self)(self.setting, option).sample(streams, self.trial_size // 3) for option in options
         )
+        return options[int(np.argmax([controlled(table)[0].mean() for table in tables]))]
 
     def trial(self, streams: Streams) -> Outcome:
-        """Fit, then measure. The controls are folded into one, by a ridge regression."""
+        """Fit, then measure. The controls are folded into one."""
         self.fitted = self.fit(streams.under("fit"))
-        table = self.sample(streams.under("trial"), self.trial_size)
-        values, controls = table[0], table[1:]
-        size = np.sqrt(np.square(controls).mean(axis=1))
-        size[size == 0] = 1
-        centred = (controls - controls.mean(axis=1, keepdims=True)) / size[:, None]
-        ridge = np.eye(len(controls)) * len(controls) ** 2 / len(values)
-        slopes = np.linalg.solve(centred @ centred.T + ridge, centred @ values) / size
-        rest = values - slopes @ controls
-        spread = rest.std() * math.sqrt(1 + 2 * len(controls) / len(values))
-        summary = {"mean": rest.mean(), "spread": spread, "count": len(values), "power": self.power}
-        return Outcome(
-            summary | {"method": self.METHOD, "seconds": self.seconds}, self.fitted | {"slopes": slopes}
-        )
+        values, slopes = controlled(self.sample(streams.under("trial"), self.trial_size))
+        spread = values.std() * math.sqrt(1 + 2 * len(slopes) / len(values))
+        seen = {"mean": values.mean(), "spread": spread, "count": len(values)}
+        known = {"power": self.power, "method": self.METHOD, "seconds": self.seconds}
+        return Outcome(seen | known, self.fitted | {"slopes": slopes})
 
     def moments(self, streams: Streams, count: int) -> Moments:
         """Of fresh values, and the one control."""
         table = self.sample(streams, count)
         return Moments.of([table[0], self.fitted["slopes"] @ table[1:]])
+
+
+def controlled(table: Array) -> tuple[Array, Array]:
+    """A pilot's values less their ridge regression on its controls, and the slopes."""
+    values, controls = table[0], table[1:]
+    size = np.sqrt(np.square(controls).mean(axis=1))
+    size[size == 0] = 1
+    centred = (controls - controls.mean(axis=1, keepdims=True)) / size[:, None]
+    ridge = np.eye(len(controls)) * len(controls) ** 2 / len(values)
+    slopes = np.linalg.solve(centred @ centred.T + ridge, centred @ values) / size
+    return values - slopes @ controls, slopes

@@ -12,21 +12,21 @@ h(cluster mass). Here h(w) = price log(1 + w / s1).
 import math
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import betainc
 
 from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
-from sdpcore.experiments.wasserstein.bounds.bound import Bound
+from sdpcore.experiments.wasserstein.bounds.bound import Bound, controlled
 from sdpcore.experiments.wasserstein.bounds.partitions import least_partition
-from sdpcore.experiments.wasserstein.sizes import quantum
+from sdpcore.experiments.wasserstein.sizes import atoms, quantum
 from sdpcore.measures.ranked import compress, ranked, thin
 from sdpcore.measures.weights import Sticks
 
-NODES = 1500
-# Past this many atoms that matter, the search stops too early to beat the other bounds.
-MOST_ATOMS = 13
-PRICES = (0.08, 0.12, 0.18, 0.27, 0.4)
+NODES = 400
+LOG_PRICES, PRICES_TRIED = (-1.2, 1.2), 6  # the slope of h at 0, with the atoms' variance as 1
 TILT = 0.04
+LIGHT = 0.06
 
 
 class Clusters(Bound):
@@ -36,8 +36,7 @@ class Clusters(Bound):
     def applies(self) -> bool:
         setting = self.setting
         quadratic = setting.norm != "l1" and min(setting.p, setting.r) >= 2
-        few = setting.laws[1].mean_energy * MOST_ATOMS >= 1
-        return quadratic and few and setting.weights_differ and bool(setting.overlaps.any())
+        return quadratic and setting.weights_differ and bool(setting.overlaps.any())
 
     @property
     def power(self) -> float:
@@ -45,16 +44,27 @@ class Clusters(Bound):
 
     @property
     def seconds(self) -> float:
-        return min(2e-5 / self.setting.laws[1].mean_energy ** 2, 1e-6 * NODES) + 5e-5
+        points = atoms(self.setting.laws[1], self.quanta[1])
+        return 5e-5 + min(NODES, points**2 / 4) * 2e-9 * points**2 + 2e-9 * points**3
+
+    @property
+    def quanta(self) -> tuple[float, float]:
+        return 0.0, quantum(self.setting.laws[1], LIGHT)
 
     def fit(self, streams: Streams) -> Arrays:
-        count = self.trial_size // 3
-        terms = []
-        for price in PRICES:
-            a, b, _ = self._terms(streams, count, price)
-            terms.append((a * max(b.mean(), 1e-12), price))
-        least, price = min(terms)
-        return {"price": np.array(price), "split": np.sqrt(least) / np.maximum(a, 1e-12)}
+        """With the best t, the bound falls as a b grows."""
+        tried = []
+
+        def product(log_price: float) -> float:
+            price = math.exp(log_price) * self.setting.laws[1].mean_energy
+            a, b, controls = self._terms(streams, self.trial_size // 3, price)
+            a, mean = max(a, 1e-12), max(controlled(np.vstack([b, controls]))[0].mean(), 1e-12)
+            tried.append((mean, price, math.sqrt(mean / a)))
+            return mean
+
+        minimize_scalar(product, bounds=LOG_PRICES, options={"maxiter": PRICES_TRIED})
+        _, price, split = min(tried)
+        return {"price": np.array(price), "split": np.array(split)}
 
     def sample(self, streams: Streams, count: int) -> Array:
         setting, split = self.setting, self.fitted["split"]
@@ -69,7 +79,7 @@ class Clusters(Bound):
         shares = overlaps[overlaps > 0] / overlaps.sum()
         variances = shares ** (1 - TILT) / np.sum(shares ** (1 - TILT))
         found = ranked(streams, [second], count)
-        weights = compress(thin(streams("thin"), found.weights[:, 0], quantum(second, 0.06)))[0]
+        weights = compress(thin(streams("thin"), found.weights[:, 0], self.quanta[1]))[0]
         weights = -np.sort(-weights, axis=1)
         points = self.setting.white(streams, *weights.shape)[..., : len(shares)] * np.sqrt(variances)
         lengths = np.vecdot(points, points)

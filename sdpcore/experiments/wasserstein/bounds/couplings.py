@@ -10,16 +10,17 @@ from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound
 from sdpcore.experiments.wasserstein.inner import least_cost, power_from_above
 from sdpcore.experiments.wasserstein.sizes import quantum
+from sdpcore.fields.field import normals
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import compress, length, ranked, thin
 from sdpcore.measures.transport import ground_costs
+from sdpcore.measures.transport_simplex import simplex
 
 FIELDS_PER_DRAW = 32
 MOST_ROTATED = 24
 # A block of coordinates ends where the overlap still hidden falls below each of these shares.
 HIDDEN_SHARES = (0.85, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03)
-TEMPERATURE = 0.5
-SINKHORN_STEPS = 12
+ROLLOUTS, ROLLOUT_COORDINATES = 12, 12
 
 
 class SharedRanks(Bound):
@@ -43,7 +44,7 @@ class SharedRanks(Bound):
     def rotated(self) -> int:
         return 0
 
-    def second_noise(self, heavy: Array, white: Array) -> Array:
+    def second_noise(self, streams: Streams, heavy: Array, white: Array) -> Array:
         return white
 
     def sample(self, streams: Streams, count: int) -> Array:
@@ -52,7 +53,7 @@ class SharedRanks(Bound):
         versions = found.weights if setting.p < setting.r else found.weights[:, :1]
         weights = compress(thin(streams("thin"), versions, self.quanta[0], kept), kept)
         white = setting.white(streams, *weights.shape[2:])
-        noise = white, self.second_noise(weights[:, 0, :, :kept], white)
+        noise = white, self.second_noise(streams, weights[:, 0, :, :kept], white)
         draws = setting.dress(weights, noise, found.likelihood, found.controls)
         costs = np.empty((count, versions.shape[1]))
         for index in range(count):
@@ -65,8 +66,8 @@ class SharedRanks(Bound):
 class AdaptedRotations(SharedRanks):
     """As `SharedRanks`, but the heavy atoms' noise is mixed by orthogonal matrices, a block at a time.
 
-    Each matrix is the polar factor of the plan that the blocks before it lead one to expect. It depends on
-    nothing else, so the mixed noise is still white.
+    Each matrix is the polar factor of the plan that the blocks before it lead one to expect, found by
+    guessing the rest. It depends on no later block, so the mixed noise is still white.
     """
 
     METHOD = "ranked weights, with the heavy atoms joined by adapted rotations"
@@ -77,27 +78,27 @@ class AdaptedRotations(SharedRanks):
 
     @property
     def seconds(self) -> float:
-        return super().seconds + 1.5e-6 * self.rotated**2
+        return super().seconds + 7e-6 * ROLLOUTS * self.rotated
 
     @property
     def rotated(self) -> int:
         law = self.setting.laws[1]
         return min(math.ceil(6 + 2 / law.mean_energy), MOST_ROTATED, length(law))
 
-    def second_noise(self, heavy: Array, white: Array) -> Array:
+    def second_noise(self, streams: Streams, heavy: Array, white: Array) -> Array:
         shares = self.setting.overlaps / self.setting.overlaps.sum()
         hidden = np.cumsum(shares[::-1])[::-1]
         edges = sorted({0, len(shares)} | {int((hidden > share).sum()) for share in HIDDEN_SHARES})
-        first, second = heavy / heavy.sum(axis=-1, keepdims=True)
+        first, second = heavy / heavy.sum(axis=-1, keepdims=True) + 1e-100
         count, size = first.shape
         noise, seen, rotation = white.copy(), np.zeros((count, size, size)), np.eye(size)
-        for start, end in itertools.pairwise(edges):
-            temperature = TEMPERATURE * max(np.linalg.norm(shares[start:]), 0.05)
-            for _ in range(1 if start else 2):
-                plan = _soft_plan(first, second, (seen + hidden[start] * rotation) / temperature)
-                left, _, right = np.linalg.svd(plan + 1e-9 * np.eye(size))
-                rotation = left @ right
-            block = white[:, :size, start:end]
+        for step, (start, end) in enumerate([(0, 0), *itertools.pairwise(edges)]):
+            sds = np.sqrt(shares[start : start + ROLLOUT_COORDINATES])
+            guesses = normals(streams("rollouts", step), ROLLOUTS * count * size, len(sds)) * sds
+            guesses = guesses.reshape(ROLLOUTS, count, size, -1)
+            overlap = guesses @ guesses.mT + (hidden[start] - sds @ sds) * np.eye(size)
+            left, _, right = np.linalg.svd(_summed_plans(first, second, seen + overlap @ rotation))
+            rotation, block = left @ right, white[:, :size, start:end]
             noise[:, :size, start:end] = mixed = rotation.mT @ block
             seen += (block * shares[start:end]) @ mixed.mT
         return noise
@@ -117,17 +118,24 @@ class Rescaling(Bound):
         return self.setting.p
 
     def sample(self, streams: Streams, count: int) -> Array:
-        moves = self.setting.white(streams, count * FIELDS_PER_DRAW) @ np.subtract(*self.setting.factors)
+        moves = self.setting.white(streams, count * FIELDS_PER_DRAW)[:, 0] @ np.subtract(
+            *self.setting.factors
+        )
         surplus = norms(moves, "l2") ** 2 - self.setting.displacement**2
         table = np.array([norms(moves, self.setting.norm) ** self.power, surplus])
         return table.reshape(2, count, -1).mean(axis=-1)
 
 
-def _soft_plan(first: Array, second: Array, scores: Array) -> Array:
-    """Nearly the plan proportional to exp(scores) with these marginals, by Sinkhorn's steps."""
-    kernel = np.exp(np.clip(scores, -30, 30))
-    columns = second[..., None]
-    for _ in range(SINKHORN_STEPS):
-        rows = first[..., None] / (kernel @ columns)
-        columns = second[..., None] / (kernel.mT @ rows)
-    return rows * kernel * columns.mT
+def _summed_plans(first: Array, second: Array, scores: Array) -> Array:
+    """For each draw, the sum over rollouts of the plan with the highest score, and a trace of the identity."""
+    count, size = first.shape
+    trees = [
+        simplex(*problem)[1:3]
+        for costs in scores.max() - scores
+        for problem in zip(first, second, costs, strict=True)
+    ]
+    parents, flows = map(np.array, zip(*trees, strict=True))
+    nodes, draws = np.arange(2 * size), np.arange(len(trees))[:, None] % count
+    cells = (draws * size + np.minimum(nodes, parents)) * size + np.maximum(nodes, parents) - size
+    plans = np.bincount(cells[parents >= 0], flows[parents >= 0], count * size * size)
+    return plans.reshape(count, size, size) + 1e-9 * np.eye(size)

@@ -38,7 +38,7 @@ class SharedForms(Bound):
 
     def fit(self, streams: Streams) -> Arrays:
         setting = self.setting
-        fields = setting.colour(1, setting.white(streams.under("forms"), FORMS // 2)).astype(float)
+        fields = setting.colour(1, setting.white(streams.under("forms"), FORMS // 2)[:, 0]).astype(float)
         sizes = norms(fields, setting.norm)
         # Hölder's inequality asks that the dual norms have an L^(r / (r - 1)) norm of at most 1.
         lengths = (sizes / np.mean(sizes**setting.r) ** (1 / setting.r)) ** (setting.r - 1)

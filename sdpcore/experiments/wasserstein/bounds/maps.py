@@ -85,7 +85,7 @@ class MeanField(_Size):
 
     def powers(self, streams: Streams, count: int, far: int, centres: list[Array]) -> tuple[Draws, Array]:
         setting = self.setting
-        found, white = ranked(streams, setting.laws, count), setting.white(streams, count, 1)
+        found, white = ranked(streams, setting.laws, count), setting.white(streams, count)
         draws = setting.dress(np.ones((2, 1, count, 1)), (white, white), found.likelihood, found.controls)
 
         def power(side: int, centre: Array) -> Array:

@@ -17,7 +17,7 @@ from sdpcore.models.base import Norm
 
 REWARDS = (0.15, 0.4, 0.7)
 # The search over sites stops once none could lower the minimum by more than this.
-SLACK = 1e-3
+SLACK = 3e-4
 WEISZFELD_STEPS = 24
 
 

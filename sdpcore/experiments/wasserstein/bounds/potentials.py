@@ -20,8 +20,9 @@ from sdpcore.measures.transport import solve
 
 MOST_MODES, MOST_ANCHOR_MODES = 192, 3
 TRAINING_ROUNDS, TRAINING_SECONDS = 16, 0.5
-STIFFEST, SOFTEST = 30.0, 1e-3
-STIFFNESS_RATE, ANCHOR_RATE, BIAS_RATE = 1.5, 0.5, 0.2
+STIFFEST, SOFTEST = 12.0, 1e-3
+ANCHOR_RADIUS = 1.3  # in the dual norm; farther out, the solver settles too slowly
+STIFFNESS_RATE, ANCHOR_RATE, BIAS_RATE = 1.5, 0.4, 0.2
 
 
 class Shares(NamedTuple):
@@ -51,7 +52,7 @@ class _Potential(Bound):
     @property
     def solve_seconds(self) -> float:
         sites = self.setting.sites
-        return STEPS * (1e-7 + sites * (8e-9 + 5e-11 * min(sites, MOST_MODES)))
+        return STEPS * (5e-8 + sites * (5e-9 + 5e-11 * min(sites, MOST_MODES)))
 
     @cached_property
     def rough(self) -> int:
@@ -79,10 +80,8 @@ class _Potential(Bound):
             step = phi.apply(phi.stiffness, pulls[0] - pulls[1]) * (ANCHOR_RATE * rate * len(biases) / reach)
             phi = replace(
                 phi,
-                stiffness=np.clip(phi.stiffness * change, SOFTEST * reach, STIFFEST * reach).astype(
-                    np.float32
-                ),
-                anchors=into_dual_ball(phi.anchors + step, phi.norm).astype(np.float32),
+                stiffness=self._stiffness(phi.stiffness * change, reach),
+                anchors=self._anchors(phi.anchors + step),
             )
             biases += BIAS_RATE * rate * self.setting.displacement * (masses[0] - masses[1]) / count
         fitted = {"rough": self.rough, "biases": biases} | vars(phi)
@@ -92,7 +91,9 @@ class _Potential(Bound):
         """Eigenvectors of the Gaussian map onto the smooth side, from the one that it stretches most."""
         overlaps = self.setting.overlaps[:MOST_MODES]
         roots = np.sqrt(overlaps + 1e-8 * self.setting.energies.max())[:, None]
-        return np.linalg.svd(self.setting.factors[1 - rough, :MOST_MODES] / roots, full_matrices=False).Vh
+        return np.linalg.svd(
+            self.setting.factors[1 - rough, :MOST_MODES] / roots, full_matrices=False
+        ).Vh.astype(np.float32)
 
     def _guess(self, streams: Streams) -> tuple[SmoothedNorm, float]:
         """What would be best if l were the displacement x - y of the Gaussian map, divided by a `reach`."""
@@ -100,18 +101,24 @@ class _Potential(Bound):
         modes = self._modes(self.rough)
         rough, smooth = np.linalg.norm(setting.factors[sides] @ modes.T, axis=1)
         offset = setting.offset * (1 - 2 * self.rough)
-        moves = setting.white(streams, 64) @ np.subtract(*setting.factors[sides]) + offset
+        moves = setting.white(streams, 64)[:, 0] @ np.subtract(*setting.factors[sides]) + offset
         reach = float(np.mean(np.vecdot(moves, moves)) / norms(moves, setting.norm).mean())
         ratios = np.append(smooth / np.maximum(rough - smooth, 1e-12), 0)
         ratios[-1] = ratios.clip(SOFTEST)[:-1].min()
-        stiffness = reach * np.clip(ratios / (2 if setting.norm == "sup" else 1), SOFTEST, STIFFEST)
+        stiffness = self._stiffness(reach * ratios / (2 if setting.norm == "sup" else 1), reach)
         lead = np.maximum(smooth * self.spreads[sides[1]] - rough * self.spreads[sides[0]], 0)
         chosen = np.argsort(-lead)[:MOST_ANCHOR_MODES]
-        chosen = chosen[lead[chosen] ** 2 > 0.02 * setting.sites * self.setting.displacement**2]
+        chosen = chosen[lead[chosen] ** 2 > 0.002 * setting.sites * self.setting.displacement**2]
         signs = np.array(list(itertools.product((0.8, -0.8), repeat=len(chosen))))
-        anchors = into_dual_ball((offset + (signs * lead[chosen]) @ modes[chosen]) / reach, setting.norm)
-        arrays = (array.astype(np.float32) for array in (modes, stiffness, anchors))
-        return SmoothedNorm(setting.norm, *arrays, reach / 2), reach  # type: ignore[call-arg]
+        anchors = self._anchors((offset + (signs * lead[chosen]) @ modes[chosen]) / reach)
+        return SmoothedNorm(setting.norm, modes, stiffness, anchors, reach / 1.5), reach
+
+    def _stiffness(self, wanted: Array, reach: float) -> Array:
+        closeness = np.sqrt(self.setting.energies.max()) / self.setting.displacement
+        return np.clip(wanted, SOFTEST * reach, STIFFEST * closeness * reach).astype(np.float32)
+
+    def _anchors(self, wanted: Array) -> Array:
+        return (ANCHOR_RADIUS * into_dual_ball(wanted / ANCHOR_RADIUS, self.setting.norm)).astype(np.float32)
 
 
 class BasePotential(_Potential):
@@ -144,7 +151,7 @@ class BasePotential(_Potential):
         return draws.table((rough.low + biases).min(axis=1) - (smooth.high + biases).min(axis=1))
 
     def _draw(self, streams: Streams, count: int) -> Draws:
-        white = self.setting.white(streams, count, 1)
+        white = self.setting.white(streams, count)
         return self.setting.dress(
             np.ones((2, 1, count, 1)), (white, white), np.ones(count), np.empty((0, count))
         )

@@ -13,7 +13,7 @@ from sdpcore.arrays import Array
 from sdpcore.fields.norms import norms
 from sdpcore.models.base import Norm
 
-STEPS = 14
+STEPS = 28
 RELAXATION = 1.7
 
 
@@ -37,12 +37,12 @@ class SmoothedNorm:
     penalty: float
     """Of the solver. It changes only how far apart `low` and `high` end."""
 
-    def __call__(self, fields: Array, steps: int = STEPS) -> Solved:
+    def __call__(self, fields: Array) -> Solved:
         """By the alternating direction method of multipliers, which splits the quadratic from the ball."""
         damping = self.penalty / (self.stiffness + self.penalty)
         start = self.apply(damping, fields / self.penalty)[:, None] + self.apply(1 - damping, self.anchors)
         free, form, excess = start, np.zeros_like(start), np.zeros_like(start)
-        for _ in range(steps):
+        for _ in range(STEPS):
             excess += RELAXATION * free + (1 - RELAXATION) * form
             form = into_dual_ball(excess, self.norm)
             excess -= form
