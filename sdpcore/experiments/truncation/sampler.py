@@ -62,7 +62,7 @@ class Sampler:
 
     def __init__(self, request: Truncation) -> None:
         self.norm = request.norm
-        self.field = Field(request.sites, request.process.kernel)
+        self.field = Field(request.sites, request.process.kernel, "process.kernel")
         self.mean = np.array(request.process.mean_at(request.sites))
         # Large factors are read once a slab, so a slab of theirs is never thin.
         self.slab = max(SLAB // self.field.size, min(256, 2**21 // self.field.size), 1)
