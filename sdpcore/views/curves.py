@@ -114,7 +114,7 @@ def intervals(axes: Axes, rows: Sequence[Estimate], xlabel: str = "") -> None:
     for place, row in enumerate(rows):
         axes.plot(row.ci, [place, place], "|-", color=COLOURS[0], markersize=8)
         if row.std_error is not None:
-            axes.plot(row.value, place, "o", color=COLOURS[0])
+            axes.plot(row.value, place, "o", color=COLOURS[0], clip_on=False)
     labels = ["\n".join(filter(None, [words(row.name), settings(row.at, row.at)])) for row in rows]
     axes.set_yticks(range(len(rows)), labels)
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=xlabel)
@@ -206,4 +206,5 @@ def _curve(axes: Axes, abscissa: Abscissa, rows: list[Estimate], look: dict[str,
         axes.plot(places, values, markevery=1 + len(rows) // MOST_MARKERS, **look)
     else:
         axes.vlines(places, low, high, color=look["color"])
-        axes.plot(places, values, **look | {"linestyle": "none", "markersize": 5})
+        dots: dict[str, Any] = look | {"linestyle": "none", "markersize": 5}
+        axes.plot(places, values, **dots)

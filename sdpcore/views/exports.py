@@ -46,7 +46,7 @@ def to_arviz(result: Result) -> Any:
     names = {row.name for row in result.estimates} | {"clusters"}
     chains = {name: array for name, array in result.arrays.items() if name in names}
     covariates = [row.at["covariate"] for row in result.estimates if row.name == "coefficient"]
-    labels = {"coords": {"covariate": covariates}, "dims": {"coefficient": ["covariate"]}}
+    labels: Json = {"coords": {"covariate": covariates}, "dims": {"coefficient": ["covariate"]}}
     # ArviZ 1 takes the groups as one mapping.
     return arviz.from_dict(chains if arviz.__version__.startswith("0.") else {"posterior": chains}, **labels)
 
@@ -67,7 +67,8 @@ def _flattened(result: Result) -> tuple[list[str], list[Json]]:
 
 
 def _record(result: Result, row: Estimate) -> Json:
-    record = dict(row) | {"site_name": site_name(result, row.at), "label": result.request.get("label")}
+    record: Json = dict(row)
+    record |= {"site_name": site_name(result, row.at), "label": result.request.get("label")}
     for interval in ("ci", "credible", "prior"):
         record[f"{interval}_low"], record[f"{interval}_high"] = record[interval] or (None, None)
     for key, value in row.at.items():

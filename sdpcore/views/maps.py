@@ -53,8 +53,8 @@ class Map:
         else:
             size = float(np.clip(4000 / len(points), 2, 60))
             dense = len(points) > MOST_VECTOR_POINTS
-            outline = {"edgecolors": "0.3", "linewidths": 0 if dense else 0.3, "rasterized": dense}
-            paint = axes.scatter(*points[:, :2].T, s=size, c=values, **outline, **scale)
+            outline: Any = {"edgecolors": "0.3", "linewidths": 0 if dense else 0.3, "rasterized": dense}
+            paint = axes.scatter(points[:, 0], points[:, 1], size, values, **outline, **scale)
             axes.margins(0.08)
             self._name(axes)
         axes.set(xlabel=self.labels[0], ylabel=self.labels[1])

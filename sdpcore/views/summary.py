@@ -8,6 +8,7 @@ from sdpcore.views.words import confidence, printable, rounded, setting, site_na
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+R = TypeVar("R", bound=Estimate | Claim)
 
 # Of the rows of one name. Rows by site are for a map, and a few show what they look like.
 MOST_ROWS, MOST_SITES = 200, 8
@@ -48,9 +49,6 @@ def sections(result: Result) -> list[Section]:
     return [_section(result, "estimate", rows, _numbers) for rows in estimates.values()] + [
         _section(result, "claim", rows, _verdict) for rows in claims.values()
     ]
-
-
-R = TypeVar("R", Estimate, Claim)
 
 
 def _section(

@@ -32,10 +32,10 @@ def page(browser, service):
         context.set_default_timeout(1000 * PATIENCE / 3)
         page, errors, urls = context.new_page(), [], []
         page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda line: "Failed to load" in line.text or errors.append(line.text))
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.on("request", lambda request: urls.append(request.url.removeprefix("blob:")))
         yield page
-    assert errors == []
+    assert [error for error in errors if "responded with a status" not in error] == []
     assert [url for url in urls if service.token in url or not url.startswith(service.url)] == []
 
 

@@ -122,7 +122,6 @@ def test_csv_files_stand_in_for_fields_and_their_text_stays_text(desk, service):
         file = {"name": f"{field}.csv", "mimeType": "text/csv", "buffer": text.encode("utf-8-sig")}
         desk.get_by_label(f"{field} file").set_input_files(file)
 
-    desk.get_by_label("Start from").select_option("posterior")
     process = {"kernel": {"family": "exponential"}}
     label = " ".join(AWKWARD)
     write(desk, {"kind": "posterior", "process": process, "samples": 200, "seed": 1, "label": label})

@@ -3,13 +3,14 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sdpcore.arrays import Json
 from sdpcore.result import Result
 from sdpcore.views.canvas import COLOURS, panels
 from sdpcore.views.curves import intervals, legend, named, sweep_panels, with_intervals, words
 
 SIZES = ("field_norm", "mean_norm", "energy")
 THEOREM_1 = {"variance_ratio": 1, "kurtosis": 3}
-_THEORY = {"color": COLOURS[1], "linestyle": "--", "linewidth": 1}
+_THEORY: Json = {"color": COLOURS[1], "linestyle": "--", "linewidth": 1}
 
 
 def draw(figure: Figure, result: Result) -> None:
@@ -26,7 +27,7 @@ def draw(figure: Figure, result: Result) -> None:
             for due in [THEOREM_1[row.name]]
         ]
         intervals(axes, ratios, with_intervals(result, "measured / Gaussian"))
-        axes.axvline(1, label="Theorem 1", **_THEORY)  # type: ignore[arg-type]
+        axes.axvline(1, label="Theorem 1", **_THEORY)
         axes.set_title("The standardised mean field")
         legend(axes, [])
 
@@ -40,5 +41,5 @@ def draw_sweep(figure: Figure, result: Result) -> None:
 def _mark_theory(axes: Axes) -> None:
     for name, due in THEOREM_1.items():
         if axes.get_ylabel() == words(name):
-            axes.axhline(due, label="Theorem 1", **_THEORY)  # type: ignore[arg-type]
+            axes.axhline(due, label="Theorem 1", **_THEORY)
             legend(axes, [])

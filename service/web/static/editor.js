@@ -53,7 +53,7 @@ function switchView() {
   try {
     const request = asJson() ? JSON.parse(byId("json").value) : form.read();
     if (!request?.kind || !requestModel(request.kind)) throw new Error("The form needs a request with a known kind.");
-    fill(request);
+    (request.kind === form.read().kind ? fill : edit)(request); // the same kind keeps its chosen files
   } catch (error) {
     return complain([{ path: "", message: error.message }]);
   }

@@ -57,7 +57,7 @@ function field(name, schema, value, path) {
   const text = written(value);
   const control = choices
     ? element("select", {}, [...new Set(["", ...choices, text])].map((choice) => new Option(choice)))
-    : element(text.length > LONG || name === "sweep" ? "textarea" : "input", { spellcheck: "false", autocapitalize: "off" });
+    : element((text.length > LONG && typeof value !== "string") || name === "sweep" ? "textarea" : "input", { spellcheck: "false", autocapitalize: "off" });
   Object.assign(control, { id, name: path, value: text });
   if (name === "sweep") control.placeholder = '{"process.alpha": [1, 2, 5]}';
   control.setAttribute("aria-describedby", `${id}-error ${id}-help`);

@@ -18,7 +18,7 @@ export async function follow(id, onChange) {
   clear();
   const path = `v1/jobs/${encodeURIComponent(id)}`;
   const histories = new Map();
-  byId("watched").onchange = () => drawNarrowing(byId("narrowing"), histories.get(byId("watched").value));
+  byId("watched").onchange = () => drawNarrowing(histories.get(byId("watched").value));
   let job;
   while (id && !signal.aborted && (!job || isLive(job))) {
     try {
@@ -37,7 +37,7 @@ export async function follow(id, onChange) {
   if (job?.result) await showFigure(path, signal).catch((problem) => signal.aborted || report(problem));
 }
 
-function clear(reason = "Submit a request, or choose a job below, to see its result here.") {
+function clear(reason = "Submit a request, or choose a job above, to see its result here.") {
   URL.revokeObjectURL(byId("figure").src);
   for (const id of ["job", "figure", "watch"]) byId(id).hidden = true;
   for (const id of ["watched", "job-actions"]) byId(id).replaceChildren();
@@ -100,7 +100,8 @@ function finer({ samples, rtol, atol, max_samples }) {
   return (rtol || atol) && { rtol: rtol / 2, atol: atol / 2, max_samples: 4 * max_samples };
 }
 
-function watch({ result }, histories) {
+function watch(job, histories) {
+  const { result } = job;
   const choice = byId("watched");
   for (const row of result?.estimates.filter((row) => !row.exact).slice(0, MOST_WATCHED) ?? []) {
     if (!histories.has(title(row))) choice.append(new Option(title(row), title(row)));
@@ -109,7 +110,7 @@ function watch({ result }, histories) {
     const kept = earlier.length > 400 ? earlier.filter((_, index) => index % 2 === 0) : earlier;
     histories.set(title(row), [...kept, { ...row, samples: result.samples }]);
   }
-  byId("watch").hidden = !(histories.get(choice.value)?.length > 1);
+  byId("watch").hidden = !(isLive(job) && histories.get(choice.value)?.length > 1);
   if (!byId("watch").hidden) choice.onchange();
 }
 

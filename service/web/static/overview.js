@@ -52,9 +52,8 @@ function showCluster({ you, queue, waiting, workers }) {
   byId("queue").textContent = `${queue.running} running and ${queue.queued} queued. ${waiting ?? ""}`;
   const rows = workers.map((worker) => [
     `${worker.name}`,
-    worker.host,
     worker.compatible === false ? "other version" : worker.running ? "busy" : "idle",
     `${Math.round(worker.memory_bytes / 2 ** 20)} MiB`,
   ]);
-  update(byId("workers"), rows.length > 0 && table("Workers", ["worker", "host", "state", "memory"], rows));
+  update(byId("workers"), rows.length > 0 && table("Workers", ["worker", "state", "memory"], rows));
 }

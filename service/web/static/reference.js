@@ -29,7 +29,7 @@ function row(name, schema, required, description = schema.description) {
   return [[code(name), required && element("span", { class: "help" }, " required")], type(schema), [...prose(description), ...usual]];
 }
 
-function operation({ id, name, summary, description, parameters, requestBody, responses }) {
+function operation({ id, name, summary, description, parameters, requestBody, responses, security }) {
   const body = requestBody?.content["application/json"];
   const examples = Object.entries(body?.examples ?? {}).map(([key, example]) =>
     element("details", {}, element("summary", {}, `Example: ${key}`), element("pre", { tabindex: 0 }, pretty(example.value))),
@@ -45,6 +45,7 @@ function operation({ id, name, summary, description, parameters, requestBody, re
     { class: "card", id },
     element("h2", {}, code(name)),
     paragraphs(description ?? summary),
+    security && element("p", { class: "help" }, prose("Needs the header `Authorization: Bearer TOKEN`.")),
     given && table(`Parameters of ${name}`, ["parameter", "type", "meaning", "in"], given),
     body && element("p", {}, "Body: ", type(body.schema)),
     examples,
@@ -66,8 +67,8 @@ byId("reference").append(
     "section",
     { class: "card" },
     element("h2", {}, `${api.info.title} ${api.info.version}`),
-    paragraphs(api.info.description),
-    table("Calls", ["call", "does"], operations.map(({ id, name, summary }) => [link(id, code(name)), summary])),
+    paragraphs(api.info.description ?? api.info.summary),
+    table("Calls", ["call", "does"], operations.map(({ id, name, description }) => [link(id, code(name)), prose(description?.split(/(?<=\.)\s/)[0])])),
     element("p", { class: "links" }, Object.keys(models).map((name) => link(name))),
   ),
   ...operations.map(operation),
