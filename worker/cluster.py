@@ -29,10 +29,7 @@ class Cluster(NamedTuple):
 def preload() -> None:
     """Import every kind, so that no job waits for that and forked workers share the memory."""
     for kind in KINDS:
-        try:
-            import_module(f"sdpcore.experiments.{kind}.experiment")
-        except ImportError:  # TEMPORARY
-            pass
+        import_module(f"sdpcore.experiments.{kind}.experiment")
 
 
 def workers_for(cluster: Cluster, count: int | None, memory_gib: float, log_level: int) -> dict[str, Target]:

@@ -21,9 +21,11 @@ from benchmarks.service import Row
 from benchmarks.service.jobs import TRUNCATION
 from sdpcore.engine import remote
 from sdpcore.engine.experiment import Outcome
+from sdpcore.engine.loop import Run
 from sdpcore.engine.remote import Courier, Reply
 from sdpcore.engine.sampling import CHUNK_SECONDS
 from sdpcore.engine.tasks import Task, execute
+from sdpcore.kinds import parse
 from service.desk import Desk, Submission
 from service.dispatch.dispatcher import Dispatcher
 from service.settings import Limits
@@ -37,7 +39,7 @@ from worker.pool import Pool
 from worker.tls import Credentials
 
 OWNERS, JOBS = 3, 12
-SETTLE_SECONDS, WATCH_SECONDS, TRAVEL_SECONDS = 3.0, 6.0, 0.01
+SETTLE_SECONDS, WATCH_SECONDS, TRAVEL_SECONDS = 2.0, 4.8, 0.01
 # A tolerance that is never met, so that stopping is judged as in a real job.
 BODY = json.dumps(TRUNCATION | {"rtol": 1e-9, "max_samples": 10**12}).encode()
 
@@ -99,6 +101,7 @@ def through_dask(slots: int, folder: Path) -> float:
         ):
             running.callback(Daemon(command, folder / "log").start().stop)
         configure(logging.ERROR)
+        logging.getLogger("sdp").setLevel(logging.ERROR)
         return asyncio.run(utilisation(Pool(Cluster(address, Credentials.read(folder))), slots, folder))
 
 
@@ -108,6 +111,9 @@ async def sleeping_workers(address: str, certs: str, count: str) -> None:
         return remembered(task)
 
     remote.execute = sleep_through
+    run = Run(parse(json.loads(BODY)))
+    while "batch" not in _outcomes and (task := run.take()):
+        run.give(task, remembered(task))
     configure(logging.ERROR)
     for _ in range(int(count)):
         await new_worker(address, Credentials.read(Path(certs)), LOOPBACK)

@@ -5,6 +5,7 @@ from functools import cache
 from fastapi import FastAPI
 
 from sdpcore.version import __version__
+from service import web
 from service.api import exports, jobs, operations
 from service.api.openapi import describe_bodies
 from service.api.problems import answer_errors
@@ -24,14 +25,8 @@ def create_app(dispatcher: Dispatcher, tokens: Tokens) -> FastAPI:
         redoc_url=None,
     )
     app.state.desk, app.state.tokens = Desk(dispatcher), tokens
-    for routes in (jobs, exports, operations):
+    for routes in (jobs, exports, operations, web):
         app.include_router(routes.router)
-    try:  # TEMPORARY
-        from service import web
-
-        app.include_router(web.router)
-    except (ImportError, AttributeError):
-        pass
     answer_errors(app)
     declared = app.openapi
     app.openapi = cache(lambda: describe_bodies(declared()))  # type: ignore[method-assign]

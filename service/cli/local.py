@@ -1,5 +1,6 @@
 """`sdp run`: one request on a cluster that lasts as long as it does."""
 
+import gc
 import logging
 import signal
 from typing import TYPE_CHECKING, Annotated
@@ -35,6 +36,7 @@ def run(
     worker_memory_gib: WorkerMemory = WORKER_MEMORY_GIB,
 ) -> None:
     """Run a request on this machine's cores. Ctrl-C prints the estimate so far."""
+    gc.set_threshold(100_000)  # a short run is mostly imports, which make many objects and no garbage
     from sdpcore.files import load_request
     from sdpcore.kinds import parse
 
