@@ -5,12 +5,13 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, ttest_1samp
 
 import sdpcore
 from benchmarks.calibration.contraction import GAUSSIAN, ONE_ATOM, gaussian_truths, one_atom_truths, request
 from sdpcore.engine.loop import Run
 from sdpcore.engine.tasks import execute
+from sdpcore.experiments.contraction.rows import skewed_interval
 from tests.support import MATERN, agrees
 
 PRIOR = {"alpha": 1, "kernel": MATERN}
@@ -160,3 +161,10 @@ def test_what_cannot_run_is_refused_by_name(truth, more, path):
     with pytest.raises(sdpcore.RequestError) as refusal:
         sdpcore.parse(request(truth, **more))
     assert refusal.value.problems[0].path == path
+
+
+def test_intervals_over_a_few_skewed_data_sets_cover_where_students_do_not():
+    tables = np.random.default_rng(0).exponential(size=(3000, 12))
+    low, high = np.array([skewed_interval(values, 0.95) for values in tables]).T
+    assert 0.93 < np.mean((low <= 1) & (high >= 1)) < 0.97
+    assert np.mean(ttest_1samp(tables, 1, axis=1).pvalue > 0.05) < 0.93

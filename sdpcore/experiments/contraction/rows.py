@@ -1,89 +1,99 @@
-"""From the data sets' averages to distances by sample size, and their log-log slopes."""
+"""From each data set's posterior means to distances by sample size, and their log-log slopes."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from sdpcore.arrays import Array
 from sdpcore.engine.experiment import Report
-from sdpcore.engine.moments import Moments
 from sdpcore.engine.rows import critical_value, exact
 from sdpcore.experiments.contraction.request import Contraction, DiscreteTruth, HolderTruth
 from sdpcore.result import Estimate
 
-LOWER, UPPER, LEFTOVER, DRIFT = range(4)
 SURE_OF_DRIFT = 0.9999
 WORTH_A_WARNING = 0.1  # of a distance
 
 
-class End(NamedTuple):
-    """One end of a distance, the leftover's allowance included."""
+class DataSets:
+    """One distance at one size, from a row for each data set."""
 
-    mean: float
-    std_error: float
+    def __init__(self, table: Array) -> None:
+        lower, upper, leftover, self.drift = table.T
+        self.count, self.values, self.leftover = len(table), (lower + upper) / 2, leftover.mean()
+        # Where a bracket is tight, its lower end can pass the upper by chance.
+        lower, upper = sorted((lower, upper), key=np.mean)
+        self.ends = lower - self.leftover, upper + self.leftover
+
+    def drifts(self) -> bool:
+        """Whether the later draws differ from the earlier ones, the same way across the data sets."""
+        margin = critical_value(SURE_OF_DRIFT, self.count) * _std_error(self.drift)
+        return abs(self.drift.mean()) > margin + 1e-6 * self.values.mean()
 
 
-def report(request: Contraction, by_size: dict[int, Moments]) -> Report:
-    """`by_size` has, for each of `request.distances`, the four columns above over the data sets done."""
+def report(request: Contraction, tables: dict[int, Array]) -> Report:
+    """For each size, a table of data sets x distances x (lower, upper, leftover, drift)."""
     estimates, warnings, drifting = [], [], []
     for index, name in enumerate(request.distances):
-        sizes = {size: moments[index] for size, moments in by_size.items() if moments.count > 1}
+        sizes = {size: DataSets(table[:, index]) for size, table in tables.items() if len(table) > 1}
         is_bracket = name == "mixing_distance" and not isinstance(request.truth, DiscreteTruth)
         estimates += [_distance(name, size, sizes[size], is_bracket, request.confidence) for size in sizes]
-        drifting += [f"{name}(size={size})" for size in sizes if _drifts(sizes[size])]
-        if any(each.mean[LEFTOVER] > WORTH_A_WARNING * each.mean[UPPER] for each in sizes.values()):
+        drifting += [f"{name}(size={size})" for size in sizes if sizes[size].drifts()]
+        if any(each.leftover > WORTH_A_WARNING * each.values.mean() for each in sizes.values()):
             warnings.append(
                 f"The intervals of {name} are widened for the mass that a posterior draw leaves past its "
                 "last atom. More replicates will not narrow that; a lower alpha, discount or r will."
             )
         if len(sizes) < max(len(request.sample_sizes), 2):
             continue
-        if all(each.mean[LOWER] > each.mean[LEFTOVER] for each in sizes.values()):
+        if all(each.ends[0].mean() > 0 for each in sizes.values()):
             estimates.append(_slope(name, sizes, is_bracket, request.confidence))
         else:
-            warnings.append(f"There is no slope of {name}, since it cannot be told from 0 at every size.")
+            warnings.append(f"There is no slope of {name}, since at some size it cannot be told from 0.")
         if request.has_printed_rate(name):
             estimates.append(exact("printed_slope", {"of": name}, _printed_slope(request, name)))
     if drifting:
         warnings.append(f"The chains were still drifting for {', '.join(drifting)}; raise warmup.")
-    order = [*request.distances, "slope", "printed_slope"]
-    estimates.sort(key=lambda row: order.index(row.name))
+    estimates.sort(key=lambda row: request.ROWS.index(row.name))
     return Report(estimates, warnings=warnings, converged=not drifting)
 
 
-def _distance(name: str, size: int, moments: Moments, is_bracket: bool, confidence: float) -> Estimate:
-    low, high = _ends(moments)
-    critical, error = critical_value(confidence, moments.count), moments.std_error((0.5, 0.5, 0, 0))
+def skewed_interval(values: Array, confidence: float) -> tuple[float, float]:
+    """Student's interval for the mean, stretched to Hall's on the side where skewness makes it too short.
+
+    With a = skewness / (6 sqrt(n)), Hall's cubic makes the t statistic nearly symmetric. Its inverse is
+    (cbrt(1 + 6 a (t - a)) - 1) / (2 a), written here without the division by a.
+    """
+    mean, error, count = values.mean(), _std_error(values), len(values)
+    t = critical_value(confidence, count) * np.array([1, -1])
+    a = np.sum(((values - mean) / (error or 1)) ** 3) / (6 * count * (count - 1) * max(count - 2, 1))
+    root = np.cbrt(1 + 6 * a * (t - a))
+    ends = mean - error * np.r_[t, 3 * (t - a) / (root**2 + root + 1)]
+    return float(ends.min()), float(ends.max())
+
+
+def _distance(name: str, size: int, data: DataSets, is_bracket: bool, confidence: float) -> Estimate:
+    (low, _), (_, high) = (skewed_interval(end, confidence) for end in data.ends)
     ceiling = math.inf if name == "mixing_distance" else 1.0
-    return Estimate(
-        name=name,
-        at={"size": size},
-        value=min(moments.mean[[LOWER, UPPER]].mean(), ceiling),
-        std_error=None if is_bracket else error,
-        ci=(
-            float(np.clip(low.mean - critical * low.std_error, 0, ceiling)),
-            min(high.mean + critical * high.std_error, ceiling),
-        ),
-        sd=error * math.sqrt(moments.count),
-    )
+    value, low, high = np.clip([data.values.mean(), low, high], 0, ceiling)
+    error = None if is_bracket else _std_error(data.values)
+    sd = data.values.std(ddof=1)
+    return Estimate(name=name, at={"size": size}, value=value, std_error=error, ci=(low, high), sd=sd)
 
 
-def _slope(name: str, sizes: dict[int, Moments], is_bracket: bool, confidence: float) -> Estimate:
-    """Least squares on the logs. The ends of its interval take, at each size, the end that tilts it most."""
-    weights, counts = _slope_weights(np.array(list(sizes))), np.array([each.count for each in sizes.values()])
-    ends = np.array([_ends(each) for each in sizes.values()])  # sizes, lower or upper, mean or error
-    values = np.array([each.mean[[LOWER, UPPER]].mean() for each in sizes.values()])
-    variances = (weights * ends[..., 1].max(axis=1) / values) ** 2
+def _slope(name: str, sizes: dict[int, DataSets], is_bracket: bool, confidence: float) -> Estimate:
+    """Least squares on the logs. Each end of its interval takes, at each size, the end that tilts it most."""
+    weights, data = _slope_weights(np.array(list(sizes))), sizes.values()
+    values, counts = np.array([each.values.mean() for each in data]), np.array([each.count for each in data])
+    variances = (weights * np.array([max(map(_std_error, each.ends)) for each in data]) / values) ** 2
     error = math.sqrt(variances.sum())
     # Welch's degrees of freedom, since each size has a variance of its own.
     freedom = 1 / ((variances / variances.sum()) ** 2 / (counts - 1)).sum() if error else math.inf
     margin = critical_value(confidence, freedom + 1) * error
-    terms = weights[:, None] * np.log(ends[..., 0])
+    terms = weights[:, None] * np.log([np.mean(each.ends, axis=1) for each in data])
     return Estimate(
         name="slope",
         at={"of": name},
-        value=weights @ np.log(values),
+        value=(weights * np.log(values)).sum(),
         std_error=None if is_bracket else error,
         ci=(terms.min(axis=1).sum() - margin, terms.max(axis=1).sum() + margin),
         sd=math.sqrt(variances @ counts),
@@ -106,15 +116,5 @@ def _slope_weights(sizes: Array) -> Array:
     return centred / (centred @ centred)
 
 
-def _ends(moments: Moments) -> tuple[End, End]:
-    """The lower end can pass the upper by chance, where the bracket is tight, so they are put in order."""
-    lower, upper = sorted((LOWER, UPPER), key=lambda column: moments.mean[column])
-    errors = np.sqrt(moments.error_covariance.diagonal())
-    low, high = moments.mean[[lower, upper]] + moments.mean[LEFTOVER] * np.array([-1, 1])
-    return End(low, errors[lower]), End(high, errors[upper])
-
-
-def _drifts(moments: Moments) -> bool:
-    """Whether the later draws differ from the earlier ones, in the same direction across the data sets."""
-    margin = critical_value(SURE_OF_DRIFT, moments.count) * moments.std_error((0, 0, 0, 1))
-    return abs(moments.mean[DRIFT]) > margin + 1e-6 * moments.mean[UPPER]
+def _std_error(values: Array) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values))
