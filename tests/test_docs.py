@@ -26,17 +26,22 @@ NOT_CODE = ("text", "math", "mermaid")
 
 
 class Block(NamedTuple):
-    where: str
+    page: Path
+    line: int
     language: str
     file: str
     code: str
+
+    @property
+    def where(self):
+        return f"{self.page.name}:{self.line}"
 
 
 def blocks(page):
     text = page.read_text(encoding="utf-8")
     for fence in FENCE.finditer(text):
         line = text.count("\n", 0, fence.start()) + 1
-        yield Block(f"{page.name}:{line}", fence[2], fence[3], textwrap.dedent(fence[4]))
+        yield Block(page, line, fence[2], fence[3], textwrap.dedent(fence[4]))
 
 
 class Reader:
@@ -62,14 +67,16 @@ class Reader:
                 )
 
     def request(self, block):
-        path = Path(f"{block.where.replace(':', '-')}.{block.language}")
+        path = Path(f"line-{block.line}.{block.language}")
         path.write_text(block.code, encoding="utf-8")
         fields = sdpcore.load_request(path)
         if {"kind", "sites"} <= set(fields):
             assert sdpcore.run(fields).converged, block.where
 
     def python(self, block, only_syntax):
-        code = compile(block.code, block.where, "exec")
+        code = compile(
+            "\n" * block.line + block.code, block.page, "exec"
+        )  # a traceback shows the page's lines
         if not only_syntax:
             exec(code, self.namespace)
 
@@ -142,4 +149,4 @@ def test_links_lead_to_files_and_headings():
             target = page.parent / file if file else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{name(page)}: {file}#{anchor}")
-    assert broken == []
+    assert not broken, "\n".join(broken)

@@ -176,8 +176,9 @@ def log_ordinate(axes: Axes, rows: Sequence[Estimate]) -> None:
 
 def plain_log_ticks(axis: Any, low: float, high: float) -> None:
     """Ticks such as 0.2, 0.5, 1, where a log axis spans few powers of ten."""
-    if 1e-4 <= low <= high <= 1e6 and high < 300 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 5 * low else MaxNLocator(5))
+    if 1e-4 <= low <= high <= 1e5 and high < 1e4 * low:
+        steps = (1, 2, 5) if high < 60 * low else (1, 3) if high < 500 * low else (1,)
+        axis.set_major_locator(LogLocator(subs=steps) if high > 5 * low else MaxNLocator(5, steps=[1, 2, 5]))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
 

@@ -44,7 +44,7 @@ def heading(result: Result) -> list[str]:
 
 def sections(result: Result) -> list[Section]:
     """A table for each set of columns that the rows have: estimates first, then claims."""
-    estimates = grouped(result.estimates, lambda row: (tuple(row.at), row.credible is None))
+    estimates = grouped(result.estimates, lambda row: (*row.at, row.credible is None, row.sd is None))
     claims = grouped(result.claims, lambda claim: tuple(claim.at))
     return [_section(result, "estimate", rows, _numbers) for rows in estimates.values()] + [
         _section(result, "claim", rows, _verdict) for rows in claims.values()
@@ -75,7 +75,8 @@ def _setting(result: Result, key: str, value: object) -> str:
 def _numbers(result: Result, row: Estimate) -> dict[str, str]:
     value, level = rounded(row.value, row.half_width), confidence(result)
     if row.credible is None:
-        return {"value": value, f"{level} interval": "exact" if row.exact else _span(row.ci)}
+        spread = {} if row.sd is None else {"sd": f"{row.sd:.3g}"}
+        return {"value": value, f"{level} interval": "exact" if row.exact else _span(row.ci)} | spread
     return {
         "mean": value,
         "± MC": f"{row.half_width:.2g}",

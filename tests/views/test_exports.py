@@ -16,7 +16,13 @@ RESULT = result(
     [
         row("leftover_mass", 1 / 3, level=10, **SWEPT),
         row("printed_squared_bound", 1.23456e-9, 2.5e-11, level=10, threshold=0.1, **SWEPT),
-        row("upper_bound", 0.94712, 0.0041, {"method": "ranked weights"}, **{"sites.grid": [4, 4]}),
+        row(
+            "upper_bound",
+            0.94712,
+            0.0041,
+            {"method": "ranked weights", "sd": 0.777},
+            **{"sites.grid": [4, 4]},
+        ),
     ],
     [Claim(name="tail_bound", at={"level": 10}, statement="tail <= bound", verdict="holds")],
     ["Look twice."],
@@ -49,6 +55,7 @@ def test_the_table_fits_80_columns_with_nothing_cut_or_wrapped():
         "ranked weights",
         "holds",
         "twice",
+        "0.777",
     ):
         assert part in text
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from sdpcore.result import Estimate, Result
 from sdpcore.views.canvas import COLOURS, panels
-from sdpcore.views.curves import curves, legend, named
+from sdpcore.views.curves import curves, legend, named, plain_log_ticks
 from sdpcore.views.words import rounded
 
 DISTANCES = {
@@ -39,10 +39,11 @@ def _slopes(axes: Axes, rows: list[Estimate], slopes: list[Estimate]) -> None:
     for slope in slopes:
         if slope.name == "slope":
             low, high = (rounded(end, slope.half_width) for end in slope.ci)
-            legend(axes, [(f"measured slope: {low} to {high}", {"color": COLOURS[0], "marker": "o"})])
+            legend(axes, [(f"slope {low} to {high}", {"color": COLOURS[0], "marker": "o"})])
             continue
         line = rows[0].value * (sizes / sizes[0]) ** slope.value
-        axes.plot(sizes, line, "--", color=COLOURS[1], label=f"printed slope: {slope.value:.2f}")
+        axes.plot(sizes, line, "--", color=COLOURS[1], label=f"printed slope {slope.value:.2f}")
         if axes.get_yscale() == "log" and line.min() > 0:
-            axes.set_ylim(bottom=min(axes.get_ylim()[0], line.min() / 1.1))
+            axes.set_ylim(bottom=min(axes.get_ylim()[0], line.min() / 1.5))
+            plain_log_ticks(axes.yaxis, *axes.get_ylim())
         legend(axes, [])

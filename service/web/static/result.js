@@ -28,6 +28,7 @@ export function tables({ request, estimates, claims }) {
   const numbers = (row) => ({
     value: number(row.value, row.ci),
     [`${level} ${row.credible ? "Monte Carlo " : ""}interval`]: row.exact ? "exact" : span(row.ci),
+    ...(row.sd !== undefined && { sd: row.sd.toPrecision(3) }),
     ...(row.credible && { [`${level} credible`]: span(row.credible), ESS: row.ess?.toFixed(0), "R-hat": row.rhat?.toFixed(3) }),
   });
   return [
@@ -37,7 +38,7 @@ export function tables({ request, estimates, claims }) {
 }
 
 function sections(heading, what, rows, request, cells) {
-  const groups = Map.groupBy(rows, (row) => `${Object.keys(row.at)} ${Boolean(row.credible)}`);
+  const groups = Map.groupBy(rows, (row) => `${Object.keys(row.at)} ${Boolean(row.credible)} ${row.sd === undefined}`);
   const parts = [...groups.values()].flatMap((all) => {
     const keys = Object.keys(all[0].at);
     const shown = [...Map.groupBy(all, (row) => row.name).values()].flat().slice(0, MOST_ROWS);
