@@ -4,6 +4,7 @@ With many sites, small clusters are separated by tens of nats, and turning {a, b
 label at a time can take thousands of sweeps.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -13,6 +14,7 @@ from sdpcore.experiments.posterior.evidence import gap_evidence, kernel, pull
 from sdpcore.experiments.posterior.moves import census, choose
 
 BLOCK, NEIGHBOURS = 6, 8
+IMPLAUSIBLE = 25.0  # nats by which a cluster is less likely than its replicates each alone
 
 
 @cache
@@ -61,13 +63,17 @@ def redraw_blocks(
     starts: Array,
     uniforms: Array,
 ) -> None:
-    """For each row of `blocks`, draw afresh the clusters that lie wholly inside it."""
+    """For each row of `blocks`, draw afresh the clusters that lie wholly inside it.
+
+    Only subsets that are one replicate more than a plausible one are scored. That rule does not look at how the
+    block is partitioned now, so the draw is still exact if the move is skipped where the rule excludes that.
+    """
     sites, subsets = data.shape[1], 1 << BLOCK
     totals, lacking = np.zeros((subsets, sites)), np.zeros((subsets, sites))
-    work, scores, weights = np.zeros((sites + 2, sites)), np.zeros(subsets), np.zeros(len(parts))
-    members, counts = np.zeros(BLOCK), np.zeros(subsets)
+    work, scores, weights = np.zeros((sites + 3, sites)), np.zeros(subsets), np.zeros(len(parts))
+    members, counts, alone, margins = np.zeros(BLOCK), np.zeros(subsets), np.zeros(subsets), np.zeros(subsets)
     for block in range(len(blocks)):
-        free = 0
+        free, others = 0, census(sizes)[0]
         for row in blocks[block]:
             inside = 0
             for other in blocks[block]:
@@ -77,29 +83,51 @@ def redraw_blocks(
                 free += 1
         if free < 2:
             continue
+
+        present = np.zeros(subsets)
+        for item in range(free):
+            cluster = 0
+            for mate in range(free):
+                cluster |= (labels[int(members[mate])] == labels[int(members[item])]) << mate
+            others -= present[cluster] == 0
+            present[cluster] = 1
+        allowed = True
         for item in range(free):
             row = int(members[item])
-            sizes[labels[row]] = 0
             for rest in range(1 << item):
-                subset = rest | 1 << item
+                subset, reachable = rest | 1 << item, False
+                for member in range(item + 1):
+                    reachable |= subset >> member & 1 == 1 and margins[subset ^ 1 << member] > -IMPLAUSIBLE
                 counts[subset] = counts[rest] + 1
                 size = int(counts[subset])
                 for axis in range(sites):
                     totals[subset, axis] = totals[rest, axis] + data[row, axis]
-                scores[subset] = cohesion[size] + pull(totals, subset, shrink, size)
-                if len(missing):
-                    for site in range(sites):
-                        lacking[subset, site] = lacking[rest, site] + missing[row, site]
+                for site in range(sites if len(missing) else 0):
+                    lacking[subset, site] = lacking[rest, site] + missing[row, site]
+                scores[subset] = (
+                    cohesion[size] + pull(totals, subset, shrink, size) if reachable else -math.inf
+                )
+                if reachable and len(missing):
                     scores[subset] += gap_evidence(
                         totals[subset], lacking[subset], shrink[size], vectors, work
                     )
-        others, options = census(sizes)[0], starts[free + 1] - starts[free]
+                alone[subset] = alone[rest] + scores[1 << item]
+                margins[subset] = (
+                    scores[subset] - alone[subset] + opening[others + 1] - opening[others + size]
+                )
+                allowed &= reachable or present[subset] == 0
+        if not allowed:
+            continue
+
+        options = starts[free + 1] - starts[free]
         for option in range(options):
             clusters, weight = others, 0.0
             for place in range(free):
                 subset = parts[starts[free] + option, place]
                 clusters, weight = clusters + (subset > 0), weight + scores[subset]
             weights[option] = weight + opening[clusters]
+        for item in range(free):
+            sizes[labels[int(members[item])]] = 0
         for subset in parts[starts[free] + choose(weights, options, uniforms[block])]:
             vacant = census(sizes)[1]
             for item in range(free):

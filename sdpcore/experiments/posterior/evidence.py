@@ -56,33 +56,29 @@ def pull(totals: Array, row: int, shrink: Array, size: int) -> float:
 def gap_evidence(total: Array, lacking: Array, shrink: Array, vectors: Array, work: Array) -> float:
     """What the missing cells add to the log evidence.
 
-    `work` is (sites + 2, sites). It is left with the Cholesky factor L of C, and L^-1 g in its last row.
+    `work` is (sites + 3, sites). It is left with C's Cholesky factor L, then scratch, L^-1 g, and C's sites.
     """
     sites = len(total)
     evidence, rank = 0.0, 0
     for site in range(sites):
         if lacking[site] == 0:
             continue
-        solved = 0.0
+        work[sites + 2, rank], solved = site, 0.0
         for axis in range(sites):
             work[sites, axis] = vectors[site, axis] * shrink[axis]
             solved += work[sites, axis] * total[axis]
-        column = 0
-        for other in range(site + 1):
-            if lacking[other] == 0:
-                continue
-            entry = 0.0
+        for column in range(rank + 1):
+            other, entry = int(work[sites + 2, column]), 0.0
             for axis in range(sites):
                 entry -= work[sites, axis] * vectors[other, axis]
             for earlier in range(column):
                 entry -= work[rank, earlier] * work[column, earlier]
-            if other < site:
+            if column < rank:
                 work[rank, column] = entry / work[column, column]
                 solved -= work[rank, column] * work[sites + 1, column]
             else:
                 pivot = entry + 1 / lacking[site]
                 work[rank, rank] = math.sqrt(pivot if pivot > LEAST_PIVOT else LEAST_PIVOT)
-            column += 1
         solved /= work[rank, rank]
         work[sites + 1, rank] = solved
         evidence += (solved * solved - math.log(work[rank, rank] * work[rank, rank] * lacking[site])) / 2
@@ -91,34 +87,33 @@ def gap_evidence(total: Array, lacking: Array, shrink: Array, vectors: Array, wo
 
 
 @kernel
-def draw_gap_sums(
+def complete_totals(
     totals: Array, lacking: Array, sizes: Array, shrink: Array, vectors: Array, normals: Array
-) -> Array:
-    """Each cluster's sum of its missing cells, site by site. Takes a normal for each nonzero `lacking`."""
+) -> None:
+    """Add to each cluster's total a draw of its missing cells. Takes a normal for each nonzero `lacking`."""
     sites = totals.shape[1]
-    sums, work, used = np.zeros((len(totals), sites)), np.zeros((sites + 2, sites)), 0
+    work, used = np.zeros((sites + 3, sites)), 0
     for cluster in range(len(totals)):
         gap_evidence(totals[cluster], lacking[cluster], shrink[sizes[cluster]], vectors, work)
         rank = 0
         for site in range(sites):
             rank += lacking[cluster, site] > 0
-        for site in range(sites - 1, -1, -1):
-            if lacking[cluster, site] > 0:
-                rank -= 1
-                sums[cluster, site] = (work[sites + 1, rank] + normals[used]) / work[rank, rank]
-                used += 1
-                for earlier in range(rank):
-                    work[sites + 1, earlier] -= work[rank, earlier] * sums[cluster, site]
-    return sums
+        for row in range(rank - 1, -1, -1):
+            site, drawn = int(work[sites + 2, row]), (work[sites + 1, row] + normals[used]) / work[row, row]
+            used += 1
+            for earlier in range(row):
+                work[sites + 1, earlier] -= work[row, earlier] * drawn
+            for axis in range(sites):
+                totals[cluster, axis] += drawn * vectors[site, axis]
 
 
 @kernel
 def joining_gains(
     newcomers: Array, missing: Array, totals: Array, sizes: Array, shrink: Array, vectors: Array
 ) -> Array:
-    """(newcomers, clusters): what each adds to a complete cluster's log evidence, but for the log(1 + n r)."""
+    """(newcomers, clusters): what each adds to a complete cluster's log evidence, less log(1 + n r)."""
     sites = totals.shape[1]
-    gains, work = np.zeros((len(newcomers), len(totals))), np.zeros((sites + 2, sites))
+    gains, work = np.zeros((len(newcomers), len(totals))), np.zeros((sites + 3, sites))
     joined = np.zeros((len(newcomers), sites))
     for cluster in range(len(totals)):
         size = sizes[cluster]

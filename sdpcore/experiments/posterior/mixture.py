@@ -55,10 +55,7 @@ class Mixture:
         if len(missing):
             lacking = evidence.add_up(missing, labels, len(sizes))
             normals = rng.standard_normal(np.count_nonzero(lacking))
-            totals += (
-                evidence.draw_gap_sums(totals, lacking, sizes, self.shrink, self.vectors, normals)
-                @ self.vectors
-            )
+            evidence.complete_totals(totals, lacking, sizes, self.shrink, self.vectors, normals)
         shrink = self.shrink[sizes]
         return shrink * totals + np.sqrt(shrink) * white(rng, self.vectors, len(sizes))
 

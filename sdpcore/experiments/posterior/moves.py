@@ -148,7 +148,7 @@ def split_merge(
         left, right, proposal = 1, 1, 0.0
         for row in order:
             sides[row] = row == second
-            if row == first or row == second or (labels[row] != kept and labels[row] != other):
+            if row in (first, second) or (labels[row] != kept and labels[row] != other):
                 continue
             odds = cohesion[right + 1] - cohesion[right] - _misfit(data, row, totals, 1, right, shrink, axes)
             odds -= cohesion[left + 1] - cohesion[left] - _misfit(data, row, totals, 0, left, shrink, axes)

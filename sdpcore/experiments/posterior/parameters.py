@@ -21,7 +21,7 @@ from sdpcore.experiments.posterior.mixture import white
 from sdpcore.experiments.posterior.model import LENGTHSCALE, NOISE, SITE_VARIANCE, VARIANCE, Model
 from sdpcore.experiments.posterior.tuning import Tuning
 
-STEPS, LENGTHSCALE_STEPS = 12, 2
+STEPS, LENGTHSCALE_STEPS = 16, 3
 
 
 @kernel

@@ -25,7 +25,7 @@ def burn_in(kept: int) -> int:
 
 def stride(kept: int) -> int:
     """Fields are summarised at every so many draws. Powers of two nest, so a longer run finds its draws."""
-    return 1 << int(0.8 * math.log2(max(kept / FIRST_STOP, 1)))
+    return 1 << int(0.2 + 0.8 * math.log2(max(kept / FIRST_STOP, 1)))
 
 
 def is_stored(iteration: int) -> bool:
