@@ -6,7 +6,7 @@ import json
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -121,7 +121,8 @@ class Desk:
             return first, False
         request = read(document)
         text = request.model_dump_json()
-        size = len(text) + int(request.array_bytes())
+        # Arrays are stored twice: chunk by chunk, for refining, and as the result.
+        size = len(text) + 2 * int(sum(point.array_bytes() for _, point in request.points()))
         self._require_allowance(owner, size)
         job = secrets.token_hex(8)
         checkpoint, reused = self._inherit(job, request, earlier) if earlier else (None, {})
@@ -180,12 +181,13 @@ def _decode(body: bytes) -> Any:
 def _refined(request: Json, effort: Any) -> Request:
     if not isinstance(effort, dict):
         raise invalid("", f"the body is an object with fields from: {', '.join(EFFORT)}")
-    for name in effort.keys() - set(EFFORT):
+    if unknown := [name for name in effort if name not in EFFORT]:
+        name = unknown[0]
         raise invalid(
             name[:60], f"only {', '.join(EFFORT)} can be refined; did you mean '{nearest(name, EFFORT)}'?"
         )
     # A count and a tolerance exclude each other, so the new one replaces the old.
-    replaced: Iterable[str] = EFFORT if "samples" in effort else ("samples",) if effort else ()
+    replaced = EFFORT if "samples" in effort else ("samples",) if effort else ()
     return parse({name: value for name, value in request.items() if name not in replaced} | effort)
 
 

@@ -50,7 +50,10 @@ def embedded(workers: int | None, memory_gib: float, log_level: int, retries: in
         port = probe.getsockname()[1]
     cluster = Cluster(f"tls://{LOOPBACK}:{port}", Credentials.new())
     scheduler = partial(run_scheduler, LOOPBACK, port, cluster.credentials, log_level, retries)
-    nodes = {"the scheduler": scheduler, **workers_for(cluster, workers, memory_gib, log_level)}
+    nodes: dict[str, Target] = {
+        "the scheduler": scheduler,
+        **workers_for(cluster, workers, memory_gib, log_level),
+    }
     keeper = Keeper({"the cluster": partial(supervise, nodes)})
     stopping = threading.Event()
     watcher = threading.Thread(target=keeper.watch, args=(stopping.is_set,))

@@ -49,7 +49,7 @@ def configure(log_level: int) -> None:
     logging.getLogger("distributed").setLevel(log_level)
 
 
-def code_resource() -> dict[str, int]:
+def code_resource() -> dict[str, float]:
     """A Dask resource that only workers with this very code offer, and that each chunk asks for."""
     return {f"sdp-{fingerprint()}": 1}
 

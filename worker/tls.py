@@ -38,8 +38,10 @@ class Credentials(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> "Credentials":
-        """From a folder whose `FILE` holds the certificate and then the key."""
+        """From a folder whose `FILE` holds the certificate and then the key, or else `ValueError`."""
         certificate, end, key = (folder / FILE).read_text().partition("-----END CERTIFICATE-----\n")
+        x509.load_pem_x509_certificate((certificate + end).encode())
+        serialization.load_pem_private_key(key.encode(), None)
         return cls(certificate + end, key)
 
     def security(self) -> "Security":

@@ -42,7 +42,7 @@ def size_of(piece: str | Arrays) -> int:
 class Recent:
     """The few pieces last used, within a budget of bytes. The very last is kept whatever its size."""
 
-    def __init__(self, budget: int = 2**29, most: int = 64) -> None:
+    def __init__(self, budget: int = 2**28, most: int = 64) -> None:
         self._budget, self._most = budget, most
         self._pieces: OrderedDict[str, Any] = OrderedDict()
         self._lock = threading.Lock()
@@ -72,7 +72,8 @@ class Courier:
     def pack(self, task: Task, *, whole: bool = False) -> bytes:
         """`whole` is for a task that came back undone, from a worker that lacked one of its pieces."""
         pieces: list[tuple[str | None, Any]] = []
-        for key, piece in (("", task.request), *task.inputs.items()):
+        contents: dict[str, str | Arrays] = {"": task.request, **task.inputs}
+        for key, piece in contents.items():
             if size_of(piece) < LARGE_BYTES:
                 pieces.append((None, piece))
             else:

@@ -1,6 +1,7 @@
 """The `sdp` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import os
+import sqlite3
 
 import typer
 
@@ -20,8 +21,8 @@ app = typer.Typer(
 app.command(rich_help_panel="On this machine")(local.run)
 for command in (remote.submit, remote.jobs, remote.show, remote.cancel):
     app.command(rich_help_panel="Against a service")(command)
-for command in (lab.serve, lab.scheduler, lab.worker, lab.certs):
-    app.command(rich_help_panel="Running a service")(command)
+for part in (lab.serve, lab.scheduler, lab.worker, lab.certs):
+    app.command(rich_help_panel="Running a service")(part)
 app.add_typer(lab.token, name="token", rich_help_panel="Running a service")
 
 
@@ -50,3 +51,5 @@ def main() -> None:
         complain(BAD_INPUT, str(error))
     except OSError as error:
         complain(FAILED, str(error))
+    except sqlite3.DatabaseError as error:
+        complain(FAILED, f"cannot use the database in the data folder: {error}")

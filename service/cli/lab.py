@@ -82,7 +82,10 @@ def scheduler(host: Host = LOOPBACK, port: Port = 8786, certs: Certs = None) -> 
     from worker.nodes import run_scheduler
 
     log.info("scheduler at tls://%s:%d", host, port)
-    run_scheduler(host, port, credentials, logging.WARNING)
+    try:
+        run_scheduler(host, port, credentials, logging.WARNING)
+    except RuntimeError as error:
+        raise SetupError(f"cannot listen on {host}:{port}: {error.__cause__ or error}") from None
 
 
 def worker(
@@ -171,6 +174,8 @@ def _credentials(folder: Path | None) -> "Credentials":
         return Credentials.read(folder)
     except OSError as error:
         raise SetupError(f"cannot read {error.filename}: {error.strerror}. {remedy}") from None
+    except ValueError:
+        raise SetupError(f"the certificate in {folder} is damaged. {remedy}") from None
 
 
 def _cluster_at(address: str, certs: Path | None) -> "Cluster":

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 from service.dispatch.live import Ending, LiveJob
@@ -20,6 +20,7 @@ log = logging.getLogger("sdp")
 CHECKPOINT_SECONDS = 1.0
 SAVING_SHARE = 0.05  # of the time that one job's checkpoints may take, however large they are
 RETENTION_SECONDS = 60.0
+LARGE_BYTES = 2**28  # results larger than this are put together one at a time, to bound our memory
 JOBS_AT_ONCE = 4
 """Of one owner, or one a worker if that is more. The rest wait in order, so results arrive steadily."""
 
@@ -38,6 +39,7 @@ class Dispatcher:
         self._queues: defaultdict[str, dict[str, LiveJob]] = defaultdict(dict)
         self._keepers: defaultdict[str, dict[str, asyncio.Task[None]]] = defaultdict(dict)
         self._unwritten: dict[str, str] = {}
+        self._large = asyncio.Lock()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -69,6 +71,8 @@ class Dispatcher:
         self._admit(record.owner)
 
     def cancel(self, job: LiveJob) -> None:
+        if job.id in self._unwritten and job.ending == Ending("succeeded"):
+            job.ending = Ending("cancelled")  # its arrays do not fit, and this is the way to be rid of them
         job.end(Ending("cancelled"))
         if job.id in self._queues[job.owner] and not self.stopping:
             self._start(job)
@@ -102,16 +106,8 @@ class Dispatcher:
             job.fail(error)
         self.traffic.remove(job)
         if job.ending:
-            conclusion = await asyncio.to_thread(job.conclude)
-            try:
-                await self._write(job, job.save_end, *conclusion)
-            except Exception as error:
-                job.ending = None
-                job.fail(error)
-                await self._write(job, job.save_end, None, {})
-            log.info(
-                "job %s %s%s", job.id, job.ending.state, f": {job.ending.error!r}" if job.ending.error else ""
-            )
+            async with self._large if job.record.bytes > LARGE_BYTES and job.run else nullcontext():
+                await self._conclude(job)
         elif job.run:
             await self._write(job, job.save, job.snapshot())
         del self.live[job.id], self._keepers[job.owner][job.id]
@@ -153,6 +149,17 @@ class Dispatcher:
                     min(time.process_time() - cpu, time.monotonic() - now) / SAVING_SHARE, CHECKPOINT_SECONDS
                 )
                 self.traffic.fill()
+
+    async def _conclude(self, job: LiveJob) -> None:
+        try:
+            await self._write(job, job.save_end, *await asyncio.to_thread(job.conclude))
+        except Exception as error:
+            job.ending = job.failure(error)
+            await self._write(job, job.save_end, None, {})
+        assert job.ending
+        log.info(
+            "job %s %s%s", job.id, job.ending.state, f": {job.ending.error!r}" if job.ending.error else ""
+        )
 
     async def _write(self, job: LiveJob, write: Callable[..., None], *args: Any) -> None:
         """A full disk holds a job up, and does not fail it."""

@@ -76,7 +76,7 @@ class LiveJob:
         self.attention.set()
 
     def fail(self, error: Exception) -> None:
-        self.end(self._failure(error))
+        self.end(self.failure(error))
 
     async def load(self) -> Run:
         async with self._loading:
@@ -109,7 +109,7 @@ class LiveJob:
             if folds != self.folds and (text is None or time.monotonic() > fresh_until):
                 folds, started = self.folds, time.monotonic()
                 result = await self.so_far()
-                text = result and await asyncio.to_thread(result.model_dump_json)
+                text = await asyncio.to_thread(result.model_dump_json) if result else None
                 lasts = max((time.monotonic() - started) / REPORTING_SHARE, FRESH_SECONDS)
                 self._estimate = folds, started + lasts, text
             return text
@@ -136,7 +136,7 @@ class LiveJob:
             if self.run.finished or result.estimates:
                 return result.model_dump_json(), result.arrays
         except Exception as error:
-            failure = self._failure(error)
+            failure = self.failure(error)
             self.ending = failure if self.ending.state == "succeeded" else self.ending
         return None, {}
 
@@ -186,7 +186,7 @@ class LiveJob:
             "code": fingerprint(),
         }
 
-    def _failure(self, error: Exception) -> Ending:
+    def failure(self, error: Exception) -> Ending:
         if isinstance(error, RequestError):
             return Ending("failed", str(error), tuple(error.problems))
         log.error("job %s met an error", self.id, exc_info=error)

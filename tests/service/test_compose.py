@@ -21,9 +21,11 @@ SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 LASTING = ("scheduler", "worker", "service")
 
 
-@pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
 def test_compose_reads_one_image_and_publishes_only_the_api_on_loopback():
-    command = ["docker-compose", "config", "--format", "json"]
+    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
+        pytest.skip("needs Docker Compose")
+    command = [*compose, "config", "--format", "json"]
     services = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment()))["services"]
     ports = [
         (name, port["host_ip"], port["target"])

@@ -112,15 +112,17 @@ def test_a_job_waits_for_room_for_its_arrays(tmp_path, monkeypatch):
     with in_process(tmp_path) as http:
         with monkeypatch.context() as full:
             full.setattr(arrays, "require_room", no_room)
-            path = submit(http, WITH_ARRAYS)
+            path, unwanted = submit(http, WITH_ARRAYS), submit(http, WITH_ARRAYS)
             assert "No space left" in eventually(lambda: http.get(path).json()["waiting"])
             assert http.get("/readyz").status_code == 503
+            eventually(lambda: http.get(unwanted).json()["waiting"])
+            assert http.post(f"{unwanted}/cancel").json()["state"] == "cancelled"
         assert result_bytes(ended(http, path)) == library_bytes(WITH_ARRAYS)
         assert http.get("/readyz").status_code == 200
 
 
 def test_the_disk_limit_counts_what_is_promised_and_what_is_stored(tmp_path):
-    with in_process(tmp_path, max_disk_gib=0.01) as http:
+    with in_process(tmp_path, max_disk_gib=0.015) as http:
         assert http.post("/v1/jobs", json=WITH_ARRAYS | {"draws": 400}).status_code == 507
         ended(http, path := submit(http, WITH_ARRAYS))
         refusal = http.post("/v1/jobs", json=WITH_ARRAYS)

@@ -87,6 +87,18 @@ def test_a_disk_that_takes_no_more_refuses_jobs_and_harms_none():
 
 
 @pytest.mark.long
+def test_an_embedded_cluster_comes_back_whichever_of_its_processes_is_killed():
+    request = ENDLESS | {"samples": 5 * 10**6}
+    with serving() as service:
+        for victim in range(3):
+            under_way(service.http, path := submit(service.http, request))
+            (worker,) = eventually(service.workers)
+            (scheduler,) = set(worker.parent().children()) - {worker}
+            (worker, scheduler, worker.parent())[victim].kill()
+            assert result_bytes(ended(service.http, path)) == library_bytes(request)
+
+
+@pytest.mark.long
 def test_a_job_past_the_workers_memory_fails_alone():
     points = np.random.default_rng(1).random((4096, 2)).tolist()
     greedy = {"kind": "mean_field", "sites": {"points": points}, "process": PROCESS}

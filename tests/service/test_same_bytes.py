@@ -55,7 +55,8 @@ EVERY_KIND = [
 @pytest.mark.parametrize("request_", EVERY_KIND, ids=lambda request: request["kind"])
 def test_rest_gives_the_librarys_result_and_arrays(http, request_):
     path, expected = submit(http, request_), sdpcore.run(request_)
-    assert result_bytes(ended(http, path)) == expected.model_dump_json()
+    sent = result_bytes(ended(http, path))
+    assert sent == expected.model_dump_json() == sdpcore.Result.model_validate_json(sent).model_dump_json()
     arrays = np.load(io.BytesIO(http.get(f"{path}/arrays.npz").content))
     assert {name: array.tobytes() for name, array in arrays.items()} == {
         name: array.tobytes() for name, array in expected.arrays.items()
