@@ -106,6 +106,6 @@ STUDIES = [
         request(process(0.1, discount=0.5), process(0.1, discount=0.5), **MEAN),
         lambda: [Truth("mean_distance", between_processes(0.1, 0.1, 0.5), conservative=True)],
         tolerance=None,
-        samples=50,
+        samples=100,
     ),
 ]

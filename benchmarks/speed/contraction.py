@@ -51,8 +51,8 @@ def measure(rng, request, truth, weights, atoms):
 def script(result: Result) -> float:
     """Seconds for as many data sets, sweeps and draws, scaled up from a few at each size.
 
-    The interval comes from the spread between data sets, so equal counts give equal widths. The script makes no
-    split-merge moves, and is credited with mixing as well without them.
+    The interval comes from the spread between data sets, so equal counts give equal widths. The script
+    makes no split-merge moves, and is credited with mixing as well without them.
     """
     import ot  # noqa: F401 (not to be timed)
 

@@ -39,8 +39,8 @@ def sticks(rng, process):
 def script(result: Result) -> float:
     """Seconds to the half-width of the result's mean: timed briefly, and scaled by the variance.
 
-    A brief run has too few pairs for a variance, so it comes from the result's quantiles. That understates it a
-    little, in the script's favour.
+    A brief run has too few pairs for a variance, so it comes from the result's quantiles. That understates
+    it a little, in the script's favour.
     """
     import ot
 

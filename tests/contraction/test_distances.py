@@ -83,8 +83,8 @@ def test_log_densities_share_one_constant_at_many_sites():
 
 @pytest.mark.parametrize("discount", [0, 0.4])
 def test_a_posterior_draw_has_the_weights_of_the_urn(discount):
-    """The next replicate joins a cluster with chance (size - d) / (alpha + T), and the next two share a new atom
-    with chance (alpha + k d) (1 - d) / ((alpha + T) (alpha + T + 1))."""
+    """The next replicate joins a cluster with chance (size - d) / (alpha + T), and the next two share a
+    new atom with chance (alpha + k d) (1 - d) / ((alpha + T) (alpha + T + 1))."""
     prior = {"alpha": 2, "discount": discount, "kernel": {"family": "white"}}
     chains, rng = Chains(sdpcore.parse(request(ONE_ATOM, process=prior))), np.random.default_rng(4)
     laws = [chains.mixing_law(rng, np.array([3, 1]), np.zeros((2, 1)))[0].weights for _ in range(1500)]

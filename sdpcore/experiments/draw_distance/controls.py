@@ -23,14 +23,14 @@ def controls(sides: tuple[Side, Side], draws: tuple[Draws, Draws], distances: Ar
     energy, size = np.zeros((2, len(a)))
     shifts, expected = np.zeros((2, *draws[0].atoms.shape[::2])), np.zeros((2, len(a)))
     for side, each, equal, sign in zip(sides, draws, (u, v), (1, -1), strict=True):
-        if isinstance(side, ProcessSide) and each.noise is not None:
+        if isinstance(side, ProcessSide) and each.noise is not None and each.broken is not None:
             both = np.stack([each.weights, equal], axis=1)
             shifts += sign * (both.astype(each.noise.dtype) @ each.noise).swapaxes(0, 1)
             expected += side.variance * np.vecdot(both, both).T
             size += (
                 np.vecdot(each.noise, each.noise).mean(axis=1, dtype=float) / side.field.size - side.variance
             )
-            energy += _energy(side, each.weights)
+            energy += _energy(side, each.broken)
     # The squared l2 distance between the two mean fields, under the weights and under equal weights.
     gap = draws[0].centres - draws[1].centres
     mean_fields = np.vecdot(shifts, shifts + 2 * gap) / shifts.shape[-1] - expected

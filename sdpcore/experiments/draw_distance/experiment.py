@@ -23,7 +23,7 @@ from sdpcore.result import Estimate
 
 PILOT_PAIRS = 16
 # Sampling stops once its own error is this share of the part of an interval that it cannot narrow.
-WORTH_SAMPLING = 0.25
+WORTH_SAMPLING = 1 / 3
 GATHERED = "gather-0"
 
 

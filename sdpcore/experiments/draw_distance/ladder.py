@@ -1,7 +1,7 @@
 """How many atoms each draw has. Light enough to run at submission.
 
-Every pair of draws is solved on the lowest rung, where the last atom takes the leftover mass. Each further
-rung doubles the atoms, and a pair climbs to it with a known chance.
+Every pair of draws is solved on the lowest rung. Each further rung doubles the atoms, and a pair climbs to it
+with a known chance.
 """
 
 import math
@@ -17,16 +17,16 @@ from sdpcore.measures.weights import Sticks
 from sdpcore.models.laws import FiniteLaw, Process
 from sdpcore.models.pair import Pair
 
-MAX_ATOMS = 4096
+MAX_ATOMS = 5000
 MAX_ARCS = 25 * 10**6
 MAX_VALUES = 2**25  # atoms x sites, in one draw
 MAX_PAIR_SECONDS = 4.0
 MAX_LEFTOVER = 0.025
 # The lowest rung's leftover, as a share of the distance's relative spread. Atoms are dearer with a discount.
-PRECISION, DISCOUNTED_PRECISION = 0.01, 0.03
+PRECISION, DISCOUNTED_PRECISION = 0.01, 0.06
 QUANTILE_GAIN = 30  # quantiles come from the lowest rung, so it is finer when they decide stopping
 # It need not be much smaller than the top rung's, whose effect stays in the interval anyway.
-ABOVE_TOP, COARSEST = 8, 0.04
+ABOVE_TOP, COARSEST = 16, 0.08
 LEAST_CHANCE = 1 / 32
 
 
@@ -57,7 +57,7 @@ def ladder(request: Pair) -> Ladder:
     first, second = (_Depths.of(request, path, spread) for path in request.sides)
     atoms = [(first.lowest, second.lowest)]
     while atoms[-1] != (first.top, second.top):
-        atoms.append((min(2 * atoms[-1][0], first.top), min(2 * atoms[-1][1], second.top)))
+        atoms.append((first.after(atoms[-1][0]), second.after(atoms[-1][1])))
     seconds = [_pair_seconds(request, *counts) for counts in atoms]
     chances = [1.0]
     for (rows, columns), cost in zip(atoms, seconds[1:], strict=False):
@@ -77,6 +77,10 @@ class _Depths:
     lowest: int
     top: int
     log_leftovers: Array | None = None
+
+    def after(self, atoms: int) -> int:
+        """The next rung's atoms."""
+        return 2 * atoms if 2.5 * atoms <= self.top else self.top
 
     def leftover(self, atoms: int) -> float:
         return 0.0 if self.log_leftovers is None else math.exp(self.log_leftovers[atoms - 1])

@@ -32,7 +32,7 @@ class Replicates:
 
     def __init__(self, request: Pair, ladder: Ladder) -> None:
         self.norm, self.r, self.ladder = request.norm, request.r, ladder
-        self.frame, first, second = sides(request)
+        self.frame, first, second = sides(request, ladder.atoms[-1])
         self.sides = first, second
 
     def pilot(self, streams: Streams, count: int) -> Json:

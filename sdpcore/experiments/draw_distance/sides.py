@@ -37,13 +37,15 @@ class Draws:
     centres: Array  # (draws or 1, sites): the mean of an atom that is picked by weight
     atoms: Array  # (draws, atoms, sites)
     noise: Array | None = None
+    broken: Array | None = None
+    """A process's weights as they were broken, with the leftover mass last."""
     known: Array | float = 0.0
     """A part of each draw's distance to the other side whose mean is known to be 0."""
 
 
 class ProcessSide:
-    def __init__(self, process: Process, field: Field, frame: Frame) -> None:
-        self.sticks, self.field, self.frame = Sticks.of(process), field, frame
+    def __init__(self, process: Process, field: Field, frame: Frame, top: int) -> None:
+        self.sticks, self.field, self.frame, self.top = Sticks.of(process), field, frame, top
         self.centre = frame.place(process.mean_at(field.sites))[None]
         self.ratio = _sd(field) / frame.unit
 
@@ -53,21 +55,29 @@ class ProcessSide:
         return float(self.field.sampler.energies.sum()) * self.ratio**2
 
     def draw(self, streams: Streams, count: int, atoms: int) -> Draws:
-        """The last atom takes the mass that the others leave."""
         return self._draws(_weights(self.sticks, streams, count, atoms), self._noise(streams, count, atoms))
 
     def deepen(self, streams: Streams, draws: Draws, chosen: int, atoms: int) -> Draws:
         """One of these draws, with its last weight broken on until it has that many atoms."""
         assert draws.noise is not None
-        weights, noise = draws.weights[chosen, None], draws.noise[chosen, None]
+        assert draws.broken is not None
+        weights, noise = draws.broken[chosen, None], draws.noise[chosen, None]
         broken = weights.shape[1] - 1
         pieces = weights[:, -1:] * _weights(self.sticks.after(broken), streams, 1, atoms - broken)
         more = self._noise(streams, 1, atoms - broken - 1)
         return self._draws(np.hstack([weights[:, :-1], pieces]), np.hstack([noise, more]))
 
-    def _draws(self, weights: Array, noise: Array) -> Draws:
+    def _draws(self, broken: Array, noise: Array) -> Draws:
+        """On the top rung the last atom takes the leftover, which errs in a known direction.
+
+        Below it all atoms share the leftover, which is nearer the truth and so keeps the steps small.
+        """
+        weights, count = broken.copy(), broken.shape[1]
+        if count < self.top:
+            weights[:, -1] = 0
+            weights += broken[:, -1:] / count
         atoms = noise + self.centre if self.centre.any() else noise
-        return Draws(np.maximum(weights, LIGHTEST, order="C"), self.centre, atoms, noise)
+        return Draws(np.maximum(weights, LIGHTEST), self.centre, atoms, noise, broken)
 
     def _noise(self, streams: Streams, count: int, atoms: int) -> Array:
         """A few places in the order at a time, so that the first atoms are the same however many follow."""
@@ -112,9 +122,11 @@ class FiniteSide:
 Side = ProcessSide | FiniteSide
 
 
-def sides(request: Pair) -> tuple[Frame, Side, Side]:
-    """The origin is the mean of a process. At least one side must be one."""
-    fields = {path: Field(request.sites, law.kernel, f"{path}.kernel") for path, law in request.processes.items()}
+def sides(request: Pair, tops: tuple[int, int]) -> tuple[Frame, Side, Side]:
+    """The origin is the mean of a process. `tops` are the sides' atoms on the top rung."""
+    fields = {
+        path: Field(request.sites, law.kernel, f"{path}.kernel") for path, law in request.processes.items()
+    }
     origin = next(iter(request.processes.values())).mean_at(request.sites)
     places = (
         [law.mean_at(request.sites)] if isinstance(law, Process) else [each.atoms for each in law.measures]
@@ -124,8 +136,10 @@ def sides(request: Pair) -> tuple[Frame, Side, Side]:
     unit = max(*sds, *(float(abs(place - origin).max()) for side in places for place in side)) or 1.0
     frame = Frame(origin, unit, np.float32 if unit <= FLOAT32_EXTENT * min(sds) else np.float64)
     first, second = (
-        ProcessSide(law, fields[path], frame) if isinstance(law, Process) else FiniteSide(law, frame, request)
-        for path, law in request.sides.items()
+        ProcessSide(law, fields[path], frame, top)
+        if isinstance(law, Process)
+        else FiniteSide(law, frame, request)
+        for (path, law), top in zip(request.sides.items(), tops, strict=True)
     )
     return frame, first, second
 
