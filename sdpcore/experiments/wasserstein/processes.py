@@ -51,7 +51,7 @@ class TwoProcesses(Route):
         trials = [fitted[f"{name}-0"] | {"name": name} for name in bases.get("trials", ())]
         ends = {}
         if uppers := [trial for trial in trials if trial["name"] not in LOWER]:
-            ends["upper"] = min(uppers, key=lambda trial: trial["mean"])
+            ends["upper"] = min(uppers, key=lambda trial: _cautious(trial, -1))
         if lowers := [trial for trial in trials if trial["name"] in LOWER and _cautious(trial, SURE) > 0]:
             best = max(lowers, key=lambda trial: _cautious(trial, 1))
             if _cautious(best, 1) * bases["unit"] > bases["floor"][0]:
@@ -138,13 +138,13 @@ class TwoProcesses(Route):
 def _worth_a_trial(setting: Setting, *, rescaled: bool, sampled: bool) -> list[str]:
     if rescaled:
         return ["rescaling" if sampled else "norm_integral"]
-    affordable = max(AFFORDABLE_SECONDS, 4 * UPPER["ranks"](setting).seconds)
+    affordable = max(AFFORDABLE_SECONDS, 16 * UPPER["ranks"](setting).seconds)
     bounds = {name: kind(setting) for name, kind in ((UPPER if sampled else {}) | LOWER).items()}
     return [name for name, bound in bounds.items() if bound.seconds <= affordable and bound.applies]
 
 
 def _cautious(trial: Json, errors: float) -> float:
-    """A lower bound as its pilot saw it, less this many standard errors."""
+    """A bound as its pilot saw it, less this many standard errors."""
     return max(trial["mean"] - errors * trial["spread"] / math.sqrt(trial["count"]), 0) ** (
         1 / trial["power"]
     )

@@ -13,7 +13,7 @@ from sdpcore.models.laws import FiniteLaw
 from sdpcore.models.pair import Order, Pair
 
 BRACKET = ("lower_bound", "upper_bound", "distance")
-MAX_ALPHA = 500
+MAX_ALPHA = 250
 MAX_DRAW_SECONDS = 0.5
 MAX_MEASURES = 1000
 

@@ -109,7 +109,7 @@ class FiniteAndProcess(Route):
 
     @cached_property
     def _sides(self) -> tuple[float, ProcessSide, FiniteSide]:
-        frame, *both = sides(self.request)
+        frame, *both = sides(self.request, tops=(0, 0))  # the weights are drawn here, not by rungs
         process, finite = sorted(both, key=lambda side: isinstance(side, FiniteSide))
         assert isinstance(process, ProcessSide)
         assert isinstance(finite, FiniteSide)

@@ -8,6 +8,7 @@ import numpy as np
 from sdpcore.arrays import Array
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.sizes import atoms, pair_seconds
+from sdpcore.fields.factors import with_fixed_signs
 from sdpcore.fields.field import normals
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import compress, is_rare, ranked, thin
@@ -24,8 +25,8 @@ def canonical(first: Array, second: Array) -> tuple[Array, Array]:
     rank = max(len(first), len(second), 1)
     pair = [np.pad(factor, ((0, rank - len(factor)), (0, 0))) for factor in (left.T @ first, right @ second)]
     # Singular vectors' signs are arbitrary, and a flip would cost a sweep its common random numbers.
-    signs = np.copysign(1, sum(pair) @ np.linspace(1, 0, first.shape[1]) ** 4)[:, None]
-    return signs * np.array(pair), np.pad(overlaps, (0, rank - len(overlaps)))
+    factors = np.array(np.hsplit(with_fixed_signs(np.hstack(pair)), 2))
+    return factors, np.pad(overlaps, (0, rank - len(overlaps)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Setting:
     def draw(self, streams: Streams, count: int, quanta: tuple[float, float]) -> Draws:
         """Pairs whose sides are thinned apart, each to its own quantum."""
         found = ranked(streams, self.laws, count)
-        sides = [thin(streams("thin", side), found.weights[[side]], quanta[side]) for side in (0, 1)]
+        sides = [thin(streams("thin"), found.weights[[side]], quanta[side]) for side in (0, 1)]
         weights = compress(np.concatenate(sides))
         white = self.white(streams, *weights.shape[2:])
         return self.dress(weights, (white, white), found.likelihood, found.controls)

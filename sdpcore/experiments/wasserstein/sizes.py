@@ -20,7 +20,7 @@ def atoms(law: Sticks, quantum: float) -> float:
 
 
 def transport_seconds(rows: float, columns: float, sites: int) -> float:
-    return 2e-5 + rows * columns * (2e-8 + 5e-11 * sites)
+    return 2e-5 + rows * columns * (1.5e-8 + 4e-11 * min(rows, columns) + 5e-11 * sites)
 
 
 def pair_seconds(first: float, second: float, sites: int) -> float:

@@ -24,9 +24,9 @@ from sdpcore.measures.ranked import compress, ranked, thin
 from sdpcore.measures.weights import Sticks
 
 NODES = 400
-LOG_PRICES, PRICES_TRIED = (-1.2, 1.2), 6  # the slope of h at 0, with the atoms' variance as 1
+MOST_ATOMS = 130  # past this, the search stops too early to beat the other bounds
+LOG_PRICES, PRICES_TRIED = (-2.5, 1.2), 7  # the slope of h at 0, with the atoms' variance as 1
 TILT = 0.04
-LIGHT = 0.06
 
 
 class Clusters(Bound):
@@ -36,7 +36,8 @@ class Clusters(Bound):
     def applies(self) -> bool:
         setting = self.setting
         quadratic = setting.norm != "l1" and min(setting.p, setting.r) >= 2
-        return quadratic and setting.weights_differ and bool(setting.overlaps.any())
+        few = atoms(setting.laws[1], self.quanta[1]) <= MOST_ATOMS
+        return quadratic and few and setting.weights_differ and bool(setting.overlaps.any())
 
     @property
     def power(self) -> float:
@@ -49,7 +50,8 @@ class Clusters(Bound):
 
     @property
     def quanta(self) -> tuple[float, float]:
-        return 0.0, quantum(self.setting.laws[1], LIGHT)
+        law = self.setting.laws[1]
+        return 0.0, quantum(law, min(0.04 + 0.005 / law.mean_energy, 0.35))
 
     def fit(self, streams: Streams) -> Arrays:
         """With the best t, the bound falls as a b grows."""

@@ -12,14 +12,14 @@ from sdpcore.experiments.wasserstein.inner import least_cost, power_from_above
 from sdpcore.experiments.wasserstein.sizes import quantum
 from sdpcore.fields.field import normals
 from sdpcore.fields.norms import norms
-from sdpcore.measures.ranked import compress, length, ranked, thin
+from sdpcore.measures.ranked import compress, is_rare, length, ranked, thin
 from sdpcore.measures.transport import ground_costs
 from sdpcore.measures.transport_simplex import simplex
 
 FIELDS_PER_DRAW = 32
 MOST_ROTATED = 24
-# A block of coordinates ends where the overlap still hidden falls below each of these shares.
-HIDDEN_SHARES = (0.85, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03)
+# The noise is revealed in steps, after each of which this share of the overlap has been seen.
+REVEALED = (0.0, 0.0, 0.13, 0.27, 0.41, 0.55, 0.69, 0.82, 0.93, 1.0)
 ROLLOUTS, ROLLOUT_COORDINATES = 12, 12
 
 
@@ -44,8 +44,9 @@ class SharedRanks(Bound):
     def rotated(self) -> int:
         return 0
 
-    def second_noise(self, streams: Streams, heavy: Array, white: Array) -> Array:
-        return white
+    def noise(self, streams: Streams, heavy: Array, white: Array) -> tuple[Array, Array]:
+        """Each side's white noise, given the weights of the first `rotated` atoms."""
+        return white, white
 
     def sample(self, streams: Streams, count: int) -> Array:
         setting, kept = self.setting, self.rotated
@@ -53,7 +54,7 @@ class SharedRanks(Bound):
         versions = found.weights if setting.p < setting.r else found.weights[:, :1]
         weights = compress(thin(streams("thin"), versions, self.quanta[0], kept), kept)
         white = setting.white(streams, *weights.shape[2:])
-        noise = white, self.second_noise(streams, weights[:, 0, :, :kept], white)
+        noise = self.noise(streams, weights[:, 0, :, :kept], white)
         draws = setting.dress(weights, noise, found.likelihood, found.controls)
         costs = np.empty((count, versions.shape[1]))
         for index in range(count):
@@ -64,17 +65,19 @@ class SharedRanks(Bound):
 
 
 class AdaptedRotations(SharedRanks):
-    """As `SharedRanks`, but the heavy atoms' noise is mixed by orthogonal matrices, a block at a time.
+    """As `SharedRanks`, but the heavy atoms' noise comes in increments, each mixed by an orthogonal matrix.
 
-    Each matrix is the polar factor of the plan that the blocks before it lead one to expect, found by
-    guessing the rest. It depends on no later block, so the mixed noise is still white.
+    The matrix is the polar factor of the plan that the earlier increments lead one to expect, found by
+    guessing the rest. It depends on no later increment, so the mixed noise is still white.
     """
 
     METHOD = "ranked weights, with the heavy atoms joined by adapted rotations"
 
     @property
     def applies(self) -> bool:
-        return self.setting.weights_differ and bool(self.setting.overlaps.any())
+        setting = self.setting
+        gains = (setting.norm, setting.r) != ("sup", 1) and not is_rare(setting.laws[1])
+        return gains and setting.weights_differ and bool(setting.overlaps.any())
 
     @property
     def seconds(self) -> float:
@@ -85,23 +88,32 @@ class AdaptedRotations(SharedRanks):
         law = self.setting.laws[1]
         return min(math.ceil(6 + 2 / law.mean_energy), MOST_ROTATED, length(law))
 
-    def second_noise(self, streams: Streams, heavy: Array, white: Array) -> Array:
+    def noise(self, streams: Streams, heavy: Array, white: Array) -> tuple[Array, Array]:
         shares = self.setting.overlaps / self.setting.overlaps.sum()
-        hidden = np.cumsum(shares[::-1])[::-1]
-        edges = sorted({0, len(shares)} | {int((hidden > share).sum()) for share in HIDDEN_SHARES})
-        first, second = heavy / heavy.sum(axis=-1, keepdims=True) + 1e-100
-        count, size = first.shape
-        noise, seen, rotation = white.copy(), np.zeros((count, size, size)), np.eye(size)
-        for step, (start, end) in enumerate([(0, 0), *itertools.pairwise(edges)]):
-            sds = np.sqrt(shares[start : start + ROLLOUT_COORDINATES])
-            guesses = normals(streams("rollouts", step), ROLLOUTS * count * size, len(sds)) * sds
-            guesses = guesses.reshape(ROLLOUTS, count, size, -1)
-            overlap = guesses @ guesses.mT + (hidden[start] - sds @ sds) * np.eye(size)
-            left, _, right = np.linalg.svd(_summed_plans(first, second, seen + overlap @ rotation))
-            rotation, block = left @ right, white[:, :size, start:end]
-            noise[:, :size, start:end] = mixed = rotation.mT @ block
-            seen += (block * shares[start:end]) @ mixed.mT
-        return noise
+        # How much of each coordinate's variance has been revealed, from the leading coordinate on.
+        shown = np.clip((np.c_[list(REVEALED)] - shares.cumsum() + shares) / np.maximum(shares, 1e-300), 0, 1)
+        shown[-1] = 1
+        shares, shown = shares.astype(np.float32), shown.astype(np.float32)
+        weights = heavy / heavy.sum(axis=-1, keepdims=True) + 1e-100
+        count, size = heavy.shape[1:]
+        first, second = np.zeros((2, count, size, len(shares)), np.float32)
+        rotation = np.eye(size, dtype=np.float32)
+        for step, (before, after) in enumerate(itertools.pairwise(shown)):
+            guessed = np.flatnonzero(before < 1)[:ROLLOUT_COORDINATES]
+            others = shares.copy()
+            others[guessed] = 0
+            guesses = normals(streams("rollouts", step), ROLLOUTS * count * size, len(guessed))
+            guesses = guesses.reshape(ROLLOUTS, count, size, -1) * np.sqrt(1 - before[guessed])
+            ends = first[..., guessed] + guesses, second[..., guessed] + rotation.mT @ guesses
+            scores = (ends[0] * shares[guessed]) @ ends[1].mT
+            scores += (first * others) @ second.mT + others @ (1 - before) * rotation
+            left, _, right = np.linalg.svd(_summed_plans(*weights, scores))
+            rotation = (left @ right).astype(np.float32)
+            increment = self.setting.white(streams.under(step), count, size) * np.sqrt(after - before)
+            first += increment
+            second += rotation.mT @ increment
+        light = white[:, size:]
+        return np.hstack([first, light]), np.hstack([second, light])
 
 
 class Rescaling(Bound):
@@ -131,7 +143,7 @@ def _summed_plans(first: Array, second: Array, scores: Array) -> Array:
     count, size = first.shape
     trees = [
         simplex(*problem)[1:3]
-        for costs in scores.max() - scores
+        for costs in np.subtract(scores.max(), scores, dtype=float)
         for problem in zip(first, second, costs, strict=True)
     ]
     parents, flows = map(np.array, zip(*trees, strict=True))

@@ -9,6 +9,7 @@ from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound
 from sdpcore.experiments.wasserstein.inner import power_from_above, power_from_below
 from sdpcore.experiments.wasserstein.setting import Draws, mean_fields
+from sdpcore.experiments.wasserstein.sizes import quantum
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import length, ranked
 from sdpcore.measures.transport import ground_distances
@@ -58,6 +59,10 @@ class NormIntegral(_Size):
     @property
     def applies(self) -> bool:
         return self.setting.kernels_differ or self.setting.p != self.setting.r
+
+    @property
+    def quanta(self) -> tuple[float, float]:
+        return (min(map(quantum, self.setting.laws)),) * 2  # alike, so that equal weights stay equal
 
     def powers(self, streams: Streams, count: int, far: int, centres: list[Array]) -> tuple[Draws, Array]:
         setting = self.setting

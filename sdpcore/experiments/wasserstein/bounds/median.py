@@ -8,6 +8,7 @@ import numpy as np
 
 from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
+from sdpcore.experiments.wasserstein import sizes
 from sdpcore.experiments.wasserstein.bounds.bound import Bound
 from sdpcore.experiments.wasserstein.setting import Draws, mean_fields
 from sdpcore.fields.norms import norms
@@ -30,7 +31,9 @@ class Median(Bound):
 
     @property
     def seconds(self) -> float:
-        return super().seconds * (6 if self._norm == "sup" else 2)
+        # For `sup`, the sites to be tried grow in number with the atoms.
+        solves = 3 + sizes.atoms(self.setting.laws[1], self.quanta[1]) / 8 if self._norm == "sup" else 2
+        return super().seconds * solves
 
     @property
     def _norm(self) -> Norm:

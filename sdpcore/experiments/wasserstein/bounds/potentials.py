@@ -77,11 +77,11 @@ class _Potential(Bound):
             pulls = [np.einsum("ij,ijk->jk", *side) / count for side in sides]
             rough, smooth = (_mode_energies(phi, side) for side in sides)
             change = np.exp(STIFFNESS_RATE * rate * (smooth - rough) / (smooth + rough + 1e-30))
-            step = phi.apply(phi.stiffness, pulls[0] - pulls[1]) * (ANCHOR_RATE * rate * len(biases) / reach)
+            step = phi.apply(phi.stiffness, pulls[0] - pulls[1]) * (ANCHOR_RATE * rate * len(biases))
             phi = replace(
                 phi,
                 stiffness=self._stiffness(phi.stiffness * change, reach),
-                anchors=self._anchors(phi.anchors + step),
+                anchors=self._anchors(phi.anchors + step / (reach * self._closeness)),
             )
             biases += BIAS_RATE * rate * self.setting.displacement * (masses[0] - masses[1]) / count
         fitted = {"rough": self.rough, "biases": biases} | vars(phi)
@@ -111,11 +111,15 @@ class _Potential(Bound):
         chosen = chosen[lead[chosen] ** 2 > 0.002 * setting.sites * self.setting.displacement**2]
         signs = np.array(list(itertools.product((0.8, -0.8), repeat=len(chosen))))
         anchors = self._anchors((offset + (signs * lead[chosen]) @ modes[chosen]) / reach)
-        return SmoothedNorm(setting.norm, modes, stiffness, anchors, reach / 1.5), reach
+        return SmoothedNorm(setting.norm, modes, stiffness, anchors, reach * self._closeness / 2.5), reach
+
+    @property
+    def _closeness(self) -> float:
+        """The fields' size, as a multiple of how far the Gaussian map moves them."""
+        return float(np.sqrt(self.setting.energies.max())) / self.setting.displacement
 
     def _stiffness(self, wanted: Array, reach: float) -> Array:
-        closeness = np.sqrt(self.setting.energies.max()) / self.setting.displacement
-        return np.clip(wanted, SOFTEST * reach, STIFFEST * closeness * reach).astype(np.float32)
+        return np.clip(wanted, SOFTEST * reach, STIFFEST * self._closeness * reach).astype(np.float32)
 
     def _anchors(self, wanted: Array) -> Array:
         return (ANCHOR_RADIUS * into_dual_ball(wanted / ANCHOR_RADIUS, self.setting.norm)).astype(np.float32)
