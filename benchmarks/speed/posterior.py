@@ -79,7 +79,7 @@ class Problem:
 
 
 def gibbs_draws(problem: Problem, rng: np.random.Generator) -> Iterator[list[float]]:
-    """Collapsed Gibbs in the kernel's eigenbasis, with Metropolis on each log parameter, tuned in the burn-in."""
+    """Collapsed Gibbs in the kernel's eigenbasis, with tuned Metropolis on each log parameter."""
     gaps = np.isnan(problem.values)
     values = np.where(gaps, problem.average, problem.values)
     (count, sites), mean, logs, steps = values.shape, problem.average, problem.centres.copy(), np.full(4, 0.3)

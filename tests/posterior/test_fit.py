@@ -105,6 +105,19 @@ def test_five_clusters_are_recovered_and_predict_better(five_clusters):
     assert gain.value > 10 * gain.sd
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_chains_agree_when_half_the_cells_are_missing(seed):
+    """Filled gaps hold a cluster that was split in two apart, unless merges integrate them out."""
+    rng, labels = np.random.default_rng(seed), np.arange(100) % 5
+    points = rng.random((40, 2))
+    values = fields(rng, points, 5)[labels] + 0.3 * rng.standard_normal((100, 40))
+    result = sdpcore.run(
+        request(points, np.where(rng.random(values.shape) < 0.5, np.nan, values), samples=40)
+    )
+    assert (np.median(result.arrays["clusters"], axis=1) == 5).all()
+    assert (result.arrays["partition"] == labels).all()
+
+
 def test_data_without_clusters_say_so():
     rng = np.random.default_rng(6)
     points = rng.random((25, 2))

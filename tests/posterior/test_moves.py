@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from benchmarks.calibration.posterior import every_partition, seating_probability
-from sdpcore.experiments.posterior import evidence, moves
+from sdpcore.experiments.posterior import evidence, gaps
 from sdpcore.experiments.posterior.mixture import FixedMixture, Mixture, principal_axes, random_pairs
 from sdpcore.experiments.posterior.rows import mean_and_error
 from sdpcore.experiments.posterior.seating import Seating
@@ -50,24 +50,36 @@ def worst_error(move, missing, values=VALUES, covariance=COVARIANCE, discount=DI
 
 
 def gibbs(rng, mixture, rotated, missing, labels):
-    mixture.sweep(rng, rotated, labels, random_pairs(rng, len(labels), 0))
+    mixture.sweep(rng, rotated, labels)
 
 
 def split_merge(rng, mixture, rotated, missing, labels):
-    mixture.sweep(rng, rotated, labels, random_pairs(rng, len(labels), 4))
+    values, gaps = rotated @ mixture.vectors.T, missing if missing.any() else missing[:0]
+    mixture.split_or_merge(rng, values, rotated, gaps, labels, random_pairs(rng, len(labels), 4))
 
 
 def blocks(rng, mixture, rotated, missing, labels):
     mixture.redraw(rng, rotated, missing, labels, rng.permutation(len(labels))[None, : rng.integers(3, 7)])
 
 
+def fill_then_sweep(rng, mixture, rotated, missing, labels):
+    gaps.fill(rng, mixture, rotated @ mixture.vectors.T, rotated, missing, labels, move=True)
+    if rng.random() < 0.3:  # needed to reach every partition; seldom, so that it hides no fault
+        mixture.sweep(rng, rotated, labels)
+
+
+def test_labels_that_move_while_the_gaps_are_filled(monkeypatch):
+    monkeypatch.setattr(gaps, "MAY_SIT_ALONE", 4)
+    assert worst_error(fill_then_sweep, GAPS) < 4
+
+
 def test_gibbs_sweeps():
     assert worst_error(gibbs, 0 * GAPS) < 4
 
 
-def test_split_merge_alone(monkeypatch):
-    monkeypatch.setattr(moves, "gibbs", lambda *_: None)
-    assert worst_error(split_merge, 0 * GAPS) < 4
+@pytest.mark.parametrize("missing", [0 * GAPS, GAPS], ids=["complete", "with gaps"])
+def test_split_merge(missing):
+    assert worst_error(split_merge, missing) < 4
 
 
 def test_block_moves_with_gaps():

@@ -81,7 +81,7 @@ def test_refusals_name_the_field(change, message):
     "change",
     [
         {"observations": VALUES[:1]},
-        {"observations": VALUES[:, :1], "sites": {"grid": [1]}},
+        {"observations": VALUES[:, 4:], "sites": {"grid": [1]}},
         {"observations": np.c_[VALUES[:, :4], np.full(12, np.nan)] * np.r_[np.nan, np.ones(11)][:, None]},
         {"observations": 1e98 * VALUES},
         {"observations": 1e-90 * VALUES},

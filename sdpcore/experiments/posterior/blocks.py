@@ -65,8 +65,9 @@ def redraw_blocks(
 ) -> None:
     """For each row of `blocks`, draw afresh the clusters that lie wholly inside it.
 
-    Only subsets that are one replicate more than a plausible one are scored. That rule does not look at how the
-    block is partitioned now, so the draw is still exact if the move is skipped where the rule excludes that.
+    Only subsets that are one replicate more than a plausible one are scored. That rule does not look at how
+    the block is partitioned now, so the draw is still exact if the move is skipped where the rule excludes
+    that.
     """
     sites, subsets = data.shape[1], 1 << BLOCK
     totals, lacking = np.zeros((subsets, sites)), np.zeros((subsets, sites))

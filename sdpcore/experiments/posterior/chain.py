@@ -7,16 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from sdpcore.arrays import Array, Arrays
-from sdpcore.experiments.posterior import moves, schedule
+from sdpcore.experiments.posterior import gaps, schedule
 from sdpcore.experiments.posterior.blocks import BLOCK
 from sdpcore.experiments.posterior.evidence import add_up
-from sdpcore.experiments.posterior.mixture import Mixture, random_pairs
+from sdpcore.experiments.posterior.mixture import random_pairs
 from sdpcore.experiments.posterior.model import LENGTHSCALE, NOISE, POSITIVES, Model
 from sdpcore.experiments.posterior.parameters import Clustered
 from sdpcore.experiments.posterior.tuning import Tuning, tune
 
 RETUNE_AT = (0, 1, 3, 7, 15, 30, 60, schedule.WARM_UP - 1)
-SPLIT_MERGES = 8
+SPLIT_MERGES = 10
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Chain:
         }
 
     def start(self, rng: Generator, number: int) -> tuple[State, Tuning]:
-        """By turns one cluster, every replicate alone, random clusters and k-means, with parameters to suit."""
+        """By turns one cluster, all alone, random clusters and k-means, with parameters to suit."""
         model, count = self.model, self.model.replicates
         site_averages = model.values.sum(axis=0) / np.maximum(model.scales.observed.sum(axis=0), 1)
         filled = np.where(model.scales.observed, model.values, site_averages)
@@ -115,10 +115,14 @@ class Chain:
         if not self.plain:
             blocks, pairs = self._proposals(rng)
             mixture.redraw(rng, rotated, model.missing, labels, blocks)
+            if len(model.missing):
+                # Open gaps make a proposal dear, so one near pair and one random pair have them.
+                mixture.split_or_merge(rng, residuals, rotated, model.missing, labels, pairs[:2])
         if len(model.missing):
-            fill_gaps(rng, model, mixture, residuals, rotated, labels)
+            gaps.fill(rng, mixture, residuals, rotated, model.missing, labels, move=not self.plain)
         if not self.plain:
-            mixture.sweep(rng, rotated, labels, pairs)
+            mixture.sweep(rng, rotated, labels)
+            mixture.split_or_merge(rng, residuals, rotated, model.missing[:0], labels, pairs[2:])
         state = State(labels, state.logs, state.terms, state.site_means)
         return self.draw_parameters(rng, state, residuals * state.noise_sd + state.site_means, tuning)
 
@@ -138,33 +142,8 @@ class Chain:
         rng.permuted(near[:, 1:], axis=1, out=near[:, 1:])
         pairs = random_pairs(rng, len(neighbourhoods), SPLIT_MERGES)
         if len(pairs):
-            pairs[: SPLIT_MERGES // 2] = near[self.blocks :, :2]
+            pairs[::2] = near[self.blocks :, :2]
         return np.ascontiguousarray(near[: self.blocks, :BLOCK]), pairs
-
-
-def fill_gaps(
-    rng: Generator,
-    model: Model,
-    mixture: Mixture,
-    residuals: Array,
-    rotated: Array,
-    labels: Array,
-    *,
-    reseat: bool = True,
-) -> None:
-    """Draw the atoms, the labels of the replicates with gaps, and their missing cells, all in place.
-
-    Once filled, a gap ties its replicate to its cluster, so labels must also move while the gaps are open.
-    """
-    rows, missing = model.gappy, model.missing[model.gappy]
-    atoms = mixture.atoms(rng, rotated, model.missing, labels) @ mixture.vectors.T
-    sizes = np.bincount(labels)
-    if reseat and len(sizes) < len(labels):
-        fits = residuals[rows] @ atoms.T - (1 - missing) @ (atoms**2).T / 2
-        moves.reseat(fits, rows, labels, sizes, model.seating.discount, rng.random(len(rows)))
-    replicates, sites = model.gaps
-    residuals[replicates, sites] = atoms[labels[replicates], sites] + rng.standard_normal(len(sites))
-    np.matmul(residuals, mixture.vectors, out=rotated)
 
 
 def scalars(model: Model, rng: Generator, clusters: Array, parameters: Array, spacing: float) -> Array:

@@ -49,7 +49,7 @@ def _check_observations(request: "Posterior") -> None:
         if len(row) != sites:
             raise invalid(
                 f"observations.{index}",
-                f"has {len(row)} values; give one row a replicate, with a value or null for each of {sites} sites",
+                f"has {len(row)} values; a replicate needs a value or null for each of {sites} sites",
             )
     values = np.array(request.observations, float)
     if request.transform and (values <= 0).any():

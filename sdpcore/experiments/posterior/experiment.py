@@ -1,4 +1,4 @@
-"""Chains run side by side in stretches, and are judged at fixed lengths. When they stop, they are summarised."""
+"""Chains run side by side in stretches, are judged at fixed lengths, and are summarised when they stop."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -114,9 +114,10 @@ class PosteriorExperiment(Experiment[Posterior]):
             return Report(estimates, samples=samples)
         warnings = judged["warnings"] + scores.warnings(estimates)
         if unmet := [text for text, _ in rows.unmet(request, judged)]:
+            effort = "samples" if request.samples else "max_samples"
             warnings.append(
-                f"Not converged after {samples:,} draws: {', '.join(unmet)}. Chains have mixed when R-hat is below "
-                f"{rows.MOST_RHAT} and ESS at least {rows.LEAST_ESS}; raise {'samples' if request.samples else 'max_samples'}."
+                f"Not converged after {samples:,} draws: {', '.join(unmet)}. Chains have mixed when R-hat "
+                f"is below {rows.MOST_RHAT} and ESS at least {rows.LEAST_ESS}; raise {effort}."
             )
         return Report(estimates, warnings=warnings, samples=samples, converged=not unmet)
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from sdpcore.arrays import Array
 from sdpcore.experiments.posterior import blocks, evidence, moves
 from sdpcore.experiments.posterior.seating import Seating
+from sdpcore.experiments.posterior.split_merge import split_merge
 from sdpcore.measures.weights import Sticks
 
 SPLIT_MERGES = 4  # a sweep, for `FixedMixture`
@@ -32,13 +33,20 @@ class Mixture:
         self.occam = np.log(growth).sum(axis=1) / -2  # what a cluster of each size pays for its atom
         self._tables = self.shrink, seating.cohesion + self.occam, seating.opening
 
-    def sweep(self, rng: Generator, rotated: Array, labels: Array, pairs: Array) -> None:
-        """A Gibbs sweep over complete data, then a split or a merge proposed for each of `pairs`."""
+    def sweep(self, rng: Generator, rotated: Array, labels: Array) -> None:
+        """A Gibbs sweep over complete data."""
+        sizes = np.bincount(labels + 1, minlength=len(labels) + 1)[1:]
+        moves.gibbs(rotated, labels, sizes, *self._tables, rng.random(len(labels)))
+        moves.renumber(labels, sizes)
+
+    def split_or_merge(
+        self, rng: Generator, values: Array, rotated: Array, missing: Array, labels: Array, pairs: Array
+    ) -> None:
+        """A proposal for each of `pairs`. `values`, the data before rotation, matter only with gaps."""
         count = len(labels)
-        sizes = np.bincount(labels + 1, minlength=count + 1)[1:]
-        uniforms = rng.random((len(pairs) + 1, count + 1))
-        moves.gibbs(rotated, labels, sizes, *self._tables, uniforms[-1])
-        moves.split_merge(rotated, labels, sizes, *self._tables, pairs, rng.permutation(count), uniforms)
+        sizes = np.bincount(labels, minlength=count)
+        draws = pairs, rng.permutation(count), rng.random((len(pairs), count + 1))
+        split_merge(rotated, labels, sizes, *self._tables, missing, self.vectors, values, *draws)
         moves.renumber(labels, sizes)
 
     def redraw(self, rng: Generator, rotated: Array, missing: Array, labels: Array, chosen: Array) -> None:
@@ -95,9 +103,11 @@ class FixedMixture:
 
     def sweep(self, rng: Generator, labels: Array, count: int) -> Array:
         """The labels `count` sweeps on."""
-        labels = np.array(labels, np.int64)
+        labels, data = np.array(labels, np.int64), self._rotated
         for _ in range(count):
-            self._mixture.sweep(rng, self._rotated, labels, random_pairs(rng, len(labels), SPLIT_MERGES))
+            self._mixture.sweep(rng, data, labels)
+            pairs = random_pairs(rng, len(labels), SPLIT_MERGES)
+            self._mixture.split_or_merge(rng, data, data, data[:0], labels, pairs)
         return labels
 
     def atoms(self, rng: Generator, labels: Array) -> Array:

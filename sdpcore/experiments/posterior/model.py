@@ -24,14 +24,13 @@ ABSENT = -200.0  # the log variance of site means that the model does not have
 
 
 class Model:
-    """Atoms are N(0, variance H + nugget I) and site means N(0, site_variance H), so one eigenbasis serves."""
+    """Atoms are N(0, variance H + nugget I) and site means N(0, site_variance H): one eigenbasis."""
 
     def __init__(self, request: Posterior) -> None:
         self.request, self.scales = request, Scales(request)
         self.values, missing = self.standardised(self.scales.fitted)
         self.replicates, self.sites = self.values.shape
         self.missing = missing if missing.any() else missing[:0]
-        self.gaps, self.gappy = np.nonzero(missing), np.flatnonzero(missing.any(axis=1))
         self.nugget = request.process.kernel.nugget / self.scales.spread**2
         self.coordinates = request.sites.coordinates()
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sdpcore.arrays import Array
-from sdpcore.experiments.posterior.evidence import helper, kernel, pull
+from sdpcore.experiments.posterior.evidence import helper, kernel
 
 NEGLIGIBLE = 40.0  # nats below the likeliest choice: less than the rounding of the probabilities' sum
 LEADING_AXES = 8  # these have the most variance, and alone rule out most clusters
@@ -32,7 +32,7 @@ def choose(scores: Array, count: int, uniform: float) -> int:
 
 
 @helper
-def _misfit(data: Array, row: int, totals: Array, cluster: int, size: int, shrink: Array, axes: int) -> float:
+def misfit(data: Array, row: int, totals: Array, cluster: int, size: int, shrink: Array, axes: int) -> float:
     """Half the squared standardised distance, over the first `axes`, from what a cluster predicts."""
     square = 0.0
     for axis in range(axes):
@@ -42,7 +42,7 @@ def _misfit(data: Array, row: int, totals: Array, cluster: int, size: int, shrin
 
 
 @helper
-def _add(totals: Array, cluster: int, data: Array, row: int, sign: float) -> None:
+def add(totals: Array, cluster: int, data: Array, row: int, sign: float) -> None:
     for axis in range(data.shape[1]):
         totals[cluster, axis] += sign * data[row, axis]
 
@@ -58,31 +58,31 @@ def gibbs(
     clusters, top = 0, 0
     for row in range(count):
         if labels[row] >= 0:
-            _add(totals, labels[row], data, row, 1.0)
+            add(totals, labels[row], data, row, 1.0)
         if sizes[row]:
             clusters, top = clusters + 1, row + 1
     for row in range(count):
         if labels[row] >= 0:
-            _add(totals, labels[row], data, row, -1.0)
+            add(totals, labels[row], data, row, -1.0)
             sizes[labels[row]] -= 1
             clusters -= sizes[labels[row]] == 0
         best = cohesion[1] + opening[clusters + 1] - opening[clusters]
-        best -= _misfit(data, row, totals, top, 0, shrink, axes)
+        best -= misfit(data, row, totals, top, 0, shrink, axes)
         scores[top], vacant = best, top
         for cluster in range(top):
             size, scores[cluster] = sizes[cluster], -math.inf
             gain = cohesion[size + 1] - cohesion[size]
             if size == 0:
                 vacant = cluster
-            elif gain - _misfit(data, row, totals, cluster, size, shrink, leading) > best - NEGLIGIBLE:
-                scores[cluster] = gain - _misfit(data, row, totals, cluster, size, shrink, axes)
+            elif gain - misfit(data, row, totals, cluster, size, shrink, leading) > best - NEGLIGIBLE:
+                scores[cluster] = gain - misfit(data, row, totals, cluster, size, shrink, axes)
                 best = scores[cluster] if scores[cluster] > best else best
         chosen = choose(scores, top + 1, uniforms[row])
         if chosen == top:
             chosen, clusters, top = vacant, clusters + 1, top + (vacant == top)
         labels[row] = chosen
         sizes[chosen] += 1
-        _add(totals, chosen, data, row, 1.0)
+        add(totals, chosen, data, row, 1.0)
 
 
 @helper
@@ -102,86 +102,6 @@ def relabel(labels: Array, sizes: Array, row: int, label: int) -> None:
     sizes[labels[row]] -= 1
     sizes[label] += 1
     labels[row] = label
-
-
-@kernel
-def split_merge(
-    data: Array,
-    labels: Array,
-    sizes: Array,
-    shrink: Array,
-    cohesion: Array,
-    opening: Array,
-    pairs: Array,
-    order: Array,
-    uniforms: Array,
-) -> None:
-    """For each pair, propose to split the cluster they share, or to merge their two (Dahl's allocation).
-
-    A split seats the other members beside one of the pair, one by one in `order`. `uniforms` has a row for
-    each pair, and one column more than there are replicates.
-    """
-    count, axes = data.shape
-    sides = np.zeros(count)
-    for trial in range(len(pairs)):
-        first, second = pairs[trial, 0], pairs[trial, 1]
-        kept, other = labels[first], labels[second]
-        splitting = kept == other
-        clusters, vacant = census(sizes)
-        together = clusters - (not splitting)
-        size = sizes[kept] + (0 if splitting else sizes[other])
-        totals = np.zeros((5, axes))  # the sides as they are allocated, the sides as they are, and both
-        for row in range(count):
-            if labels[row] == kept or labels[row] == other:
-                _add(totals, 2 + (labels[row] != kept), data, row, 1.0)
-                _add(totals, 4, data, row, 1.0)
-        merged = cohesion[size] + pull(totals, 4, shrink, size) + opening[together] - opening[together + 1]
-        threshold = math.log(uniforms[trial, count])
-        # The reverse proposal can only lower a merge's chance, so most are refused without it.
-        if (
-            not splitting
-            and merged - _apart(totals, 2, sizes[kept], sizes[other], shrink, cohesion) < threshold
-        ):
-            continue
-        _add(totals, 0, data, first, 1.0)
-        _add(totals, 1, data, second, 1.0)
-        left, right, proposal = 1, 1, 0.0
-        for row in order:
-            sides[row] = row == second
-            if row in (first, second) or (labels[row] != kept and labels[row] != other):
-                continue
-            odds = cohesion[right + 1] - cohesion[right] - _misfit(data, row, totals, 1, right, shrink, axes)
-            odds -= cohesion[left + 1] - cohesion[left] - _misfit(data, row, totals, 0, left, shrink, axes)
-            log_right = (odds if odds < 0 else 0.0) - math.log1p(math.exp(-abs(odds)))
-            side = int(uniforms[trial, row] < math.exp(log_right) if splitting else labels[row] == other)
-            proposal += log_right if side else log_right - odds
-            _add(totals, side, data, row, 1.0)
-            sides[row], left, right = side, left + 1 - side, right + side
-        odds = _apart(totals, 0, left, right, shrink, cohesion) - merged - proposal
-        if (odds if splitting else -odds) > threshold:
-            for row in range(count):
-                if sides[row]:
-                    relabel(labels, sizes, row, vacant if splitting else kept)
-
-
-@helper
-def _apart(totals: Array, row: int, left: int, right: int, shrink: Array, cohesion: Array) -> float:
-    pulls = pull(totals, row, shrink, left) + pull(totals, row + 1, shrink, right)
-    return cohesion[left] + cohesion[right] + pulls
-
-
-@kernel
-def reseat(fits: Array, rows: Array, labels: Array, sizes: Array, discount: float, uniforms: Array) -> None:
-    """Draw the labels of `rows` given the atoms, opening and closing no cluster.
-
-    `fits` is (rows, clusters), the log likelihood of each one's observed cells.
-    """
-    for index in range(len(rows)):
-        row = rows[index]
-        if sizes[labels[row]] > 1:
-            for cluster in range(fits.shape[1]):
-                fits[index, cluster] += math.log(sizes[cluster] - (labels[row] == cluster) - discount)
-            relabel(labels, sizes, row, choose(fits[index], fits.shape[1], uniforms[index]))
 
 
 @kernel

@@ -1,8 +1,8 @@
 """Drawing the parameters given the partition and complete data, with the atoms integrated out.
 
-Along H's axis j, the mean of a cluster of n replicates is the site means' s_j plus independent noise of variance
-sigma = variance h_j + nugget + noise / n. With P, B and Q the sums over clusters of 1, the mean and its square
-over sigma, and u = site_variance h_j, integrating out s_j leaves
+Along H's axis j, the mean of a cluster of n replicates is the site means' s_j plus independent noise of
+variance sigma = variance h_j + nugget + noise / n. With P, B and Q the sums over clusters of 1, the mean and
+its square over sigma, and u = site_variance h_j, integrating out s_j leaves
 
     -2 log likelihood = sum of log sigma + Q + log(1 + u P) - B^2 u / (1 + u P),
 

@@ -10,7 +10,7 @@ CANDIDATES = 100
 def coclustering(labels: Array, rows: range) -> Arrays:
     """From (draws, replicates): these rows of the share of draws in which two replicates are together.
 
-    Also these rows' part of each candidate's squared distance from that matrix (Binder's loss), less a constant.
+    Also their part of each candidate's squared distance from that matrix (Binder's loss), less a constant.
     """
     own, counts = labels[:, rows.start : rows.stop, None], np.zeros((len(rows), labels.shape[1]), np.int32)
     for some, every in zip(own, labels, strict=True):

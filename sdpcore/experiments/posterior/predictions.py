@@ -1,8 +1,8 @@
 """Fields at the data's sites and at new ones: each replicate's own, and the law of a new replicate.
 
-Given a draw, G puts Dirichlet(n_c - d, ..., alpha + k d) weights on the clusters' atoms and on a fresh process.
-That process's mean field has variance e K, with e its expected sum of squared weights, and its atoms spread
-about it with (1 - e) K. Only each site's own law is reported, so sites are kriged one by one.
+Given a draw, G puts Dirichlet(n_c - d, ..., alpha + k d) weights on the clusters' atoms and on a fresh
+process. That process's mean field has variance e K, with e its expected sum of squared weights, and its atoms
+spread about it with (1 - e) K. Only each site's own law is reported, so sites are kriged one by one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -31,6 +31,7 @@ class Targets:
         self.model, self.new, request, fitted = model, new, model.request, model.scales.fitted
         self.own = slice(model.sites if new.start == 0 else 0)
         self.design, self.origin = model.design[..., self.own], model.scales.origin[self.own]
+        self.diagonal = kernels.variances(model.kernel(0.0), request.sites)[self.own]  # at any lengthscale
         if request.predict_at:
             given = request.predict_at.covariates or {}
             covariates = {name: np.array(values)[..., new.start : new.stop] for name, values in given.items()}
@@ -40,6 +41,9 @@ class Targets:
                 [part.repeat(height // part.shape[1], axis=1) for part in parts], axis=2
             )
             self.origin = np.r_[self.origin, np.full(len(new), model.scales.origin[0])]
+            self.diagonal = np.r_[
+                self.diagonal, kernels.variances(model.kernel(0.0), request.predict_at)[new]
+            ]
             self._coordinates = np.r_[model.coordinates, request.predict_at.coordinates()[new]]
         self._links = cache(self._link)
 
@@ -71,32 +75,32 @@ class Targets:
         variance, _, site_variance, _ = np.exp(state.logs)
         rotated = state.residuals(model.values, model.missing, model.design) @ vectors
         atoms = state.noise_sd * mixture.atoms(rng, rotated, model.missing, state.labels)
-        links, diagonal = self._links(state.logs[LENGTHSCALE])
-        prior_variance = variance * diagonal + model.nugget
+        prior_variance = variance * self.diagonal + model.nugget
         fields = np.zeros((len(atoms) + 1, len(self.origin)))
         fields[:-1, self.own] = atoms @ vectors[self.own].T
         fields[:, self.own] += state.site_means[self.own]
         if self.new:
-            new = slice(self.own.stop, None)
+            new, links = slice(self.own.stop, None), self._links(state.logs[LENGTHSCALE])
             fields[:-1, new] = _krige(
                 rng, atoms, variance * values + model.nugget, variance * links, prior_variance[new]
             )
             if model.learned[SITE_VARIANCE]:
                 known = state.site_means[None] @ vectors
                 fields[:, new] += _krige(
-                    rng, known, site_variance * values, site_variance * links, site_variance * diagonal[new]
+                    rng,
+                    known,
+                    site_variance * values,
+                    site_variance * links,
+                    site_variance * self.diagonal[new],
                 )
         return fields, prior_variance
 
-    def _link(self, log_lengthscale: float) -> tuple[Array, Array]:
-        """H between the eigenvectors and the new sites, and its diagonal at every target."""
-        model, (values, vectors) = self.model, self.model.spectrum(log_lengthscale)
-        diagonal = vectors[self.own] ** 2 @ values
-        if not self.new:
-            return np.empty((model.sites, 0)), diagonal
-        new = model.sites + np.arange(len(self.new))
-        matrix = kernels.covariance(model.kernel(log_lengthscale), self._coordinates, columns=new)
-        return vectors.T @ matrix[: model.sites], np.r_[diagonal, matrix[model.sites :].diagonal()]
+    def _link(self, log_lengthscale: float) -> Array:
+        """H between the eigenvectors and the new sites."""
+        model = self.model
+        old, new = np.split(np.arange(len(self._coordinates)), [model.sites])
+        matrix = kernels.covariance(model.kernel(log_lengthscale), self._coordinates, old, new)
+        return model.spectrum(log_lengthscale)[1].T @ matrix
 
     def _new_replicate(
         self, rng: Generator, state: State, alpha: float, fields: Array, prior_variance: Array

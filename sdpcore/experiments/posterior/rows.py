@@ -28,7 +28,7 @@ Name = tuple[str, Json]
 def describe(
     names: Sequence[Name], draws: Array, confidence: float, linear: Array | None = None
 ) -> list[Estimate]:
-    """A row for each of `draws`, (rows, chains, draws), whose value is the mean of its `linear`, or its own."""
+    """A row for each of `draws`, (rows, chains, draws). Its value is its mean, or that of its `linear`."""
     mixing = diagnostics.mixing(draws)
     values, errors, sizes = mean_and_error(draws if linear is None else linear)
     credible = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=(1, 2)).T.tolist()
@@ -104,7 +104,7 @@ def judge(model: Model, draws: Array) -> Json:
 
 
 def unmet(request: Posterior, judged: Json) -> list[tuple[str, float]]:
-    """What is wrong with each deciding row that is not done, and a guess at how many times the draws it needs."""
+    """What is wrong with each deciding row that is not done, and how many times the draws it may need."""
     found = []
     for document, tail in zip(judged["rows"], judged["tails"], strict=True):
         row = Estimate(**document)

@@ -68,9 +68,9 @@ class Schedule:
         )
         block = 5e-6 + 63 * integrating(3)
         self.blocks = max(min(replicates // 4, round(2 * rest / block)), 1)
-        # Chains visit a hundred lengthscales or so, and past 1,000 sites a worker cannot keep them all.
-        factoring = ("lengthscale" in request.learned) * 2e-10 * sites**3 * (0.1 if sites <= 1000 else 2)
-        self.iteration_seconds = rest + self.blocks * block + factoring
+        # Factorisations are kept and mostly reused, but a worker's first stretches must make them.
+        factoring = ("lengthscale" in request.learned) * 2e-10 * sites**3
+        self.iteration_seconds = rest + self.blocks * block + 6 * integrating(replicates) + factoring
         self.field_seconds = 2e-4 + factoring + replicates * integrating(1) + 3 * rotation
         self.score_seconds = self.field_seconds + len(request.holdout or ()) * replicates * integrating(1)
         self.field_seconds += replicates * min(self.new_sites, NEW_SITES_A_BLOCK) * (2e-8 + 6e-11 * sites)

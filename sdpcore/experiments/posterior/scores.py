@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 from sdpcore.arrays import Array
 from sdpcore.engine.rows import critical_value, measured
-from sdpcore.experiments.posterior import diagnostics, evidence, rows
-from sdpcore.experiments.posterior.chain import State, fill_gaps
+from sdpcore.experiments.posterior import diagnostics, evidence, gaps, rows
+from sdpcore.experiments.posterior.chain import State
 from sdpcore.experiments.posterior.model import Model
 from sdpcore.result import Estimate
 
@@ -29,7 +29,7 @@ def log_densities(rng: Generator, model: Model, states: Sequence[State], *, plai
             residuals = state.residuals(model.values, model.missing, model.design)
             rotated = residuals @ mixture.vectors
             if len(model.missing):
-                fill_gaps(rng, model, mixture, residuals, rotated, state.labels, reseat=False)
+                gaps.fill(rng, mixture, residuals, rotated, model.missing, state.labels, move=False)
             sizes = np.append(np.bincount(state.labels), 0)
             totals = evidence.add_up(rotated, state.labels, len(sizes))
             chances = np.log(model.seating.next_seat(sizes[:-1]))
@@ -46,7 +46,7 @@ def log_densities(rng: Generator, model: Model, states: Sequence[State], *, plai
 
 
 def score_rows(mixed: Array, plain: Array | None, confidence: float) -> list[Estimate]:
-    """From the log densities under the mixture and the Gaussian process, each (replicates, chains, draws)."""
+    """From log densities under the mixture and the Gaussian process, each (replicates, chains, draws)."""
     own = _Score(mixed)
     found = [_row("log_score", own.scores, [own], confidence)]
     if plain is not None:
@@ -56,7 +56,7 @@ def score_rows(mixed: Array, plain: Array | None, confidence: float) -> list[Est
 
 
 class _Score:
-    """Each replicate's log of the mean density over draws, and the error of their mean by the delta method."""
+    """Each replicate's log of its mean density, and the error of their mean by the delta method."""
 
     def __init__(self, logs: Array) -> None:
         scores = logsumexp(logs, axis=(1, 2)) - math.log(logs[0].size)

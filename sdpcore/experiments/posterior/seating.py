@@ -1,8 +1,8 @@
 """The prior on partitions, with alpha integrated out where it is learned.
 
-With a discount d, a partition of T replicates into k clusters has probability w_k(alpha) times the product over
-clusters of Gamma(n - d) / Gamma(1 - d), where w_k = (alpha + d) ... (alpha + (k - 1) d) / ((alpha + 1) ...
-(alpha + T - 1)). A chain that carried alpha would have to drag it along with k.
+With a discount d, a partition of T replicates into k clusters has probability w_k(alpha) times the product
+over clusters of Gamma(n - d) / Gamma(1 - d), where w_k = (alpha + d) ... (alpha + (k - 1) d) / ((alpha + 1)
+... (alpha + T - 1)). A chain that carried alpha would have to drag it along with k.
 """
 
 import math
@@ -82,7 +82,7 @@ class Seating:
 
 
 def _log_rising(first: Array, terms: int, step: float) -> Array:
-    """The log of first x (first + step) x ..., through the beta function, which keeps a huge `first` exact."""
+    """The log of first x (first + step) x ..., by the beta function, which keeps a huge `first` exact."""
     if terms == 0 or step < 1e-100:
         return terms * np.log(first)
     return terms * math.log(step) + gammaln(terms) - betaln(first / step, terms)
