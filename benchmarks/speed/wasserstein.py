@@ -1,7 +1,7 @@
 """`wasserstein` beside a script with ranked weights, the Gaussian map, SciPy's `cdist` and POT.
 
-With one kernel in `sup` the script computes our two bounds. Elsewhere its lower bound is the mean field, which
-is quick, and gives a much wider bracket than ours.
+With one kernel in `sup` the script computes our two bounds. Elsewhere its lower bound is the mean field,
+which is quick, and gives a much wider bracket than ours.
 """
 
 import math
@@ -58,7 +58,7 @@ class Script:
         return rewarded_median(*second) - rewarded_median(*first)
 
     def seconds(self, bound, half_width):
-        """Timed briefly, and scaled by the variance that is left after regressing on the weights' energies."""
+        """Timed briefly, and scaled by the variance left after regressing on the weights' energies."""
         rows, start = [], time.perf_counter()
         while len(rows) < LEAST_DRAWS or time.perf_counter() - start < TRIAL_SECONDS:
             pair = self.draw()

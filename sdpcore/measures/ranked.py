@@ -14,7 +14,7 @@ from sdpcore.measures.weights import Sticks
 
 # Dirichlet weights stop at about exp(-DEPTH) of the largest. Nothing else here is an approximation.
 DEPTH = 25
-# Pitman-Yor sticks: how many of them share their quantiles, and the draws that stand for the mass past the last.
+# Pitman-Yor sticks: how many share their quantiles, and the draws that stand for the mass past the last.
 SHARED_STICKS, REMAINDER_DRAWS = 24, 32
 FIRST_GAPS = 64
 RARE = 0.1  # of alpha + discount
@@ -99,8 +99,8 @@ def thin(rng: np.random.Generator, weights: Array, quantum: float, kept: int = 0
 
 
 def compress(weights: Array, kept: int = 0) -> Array:
-    """Each draw without the atoms, past the first `kept`, to which nothing along the leading axes gives mass."""
-    unused = ~weights.reshape(-1, *weights.shape[-2:]).any(axis=0)
+    """Each draw without the atoms, past the first `kept`, that no law or version gives any mass."""
+    unused = weights.reshape(-1, *weights.shape[-2:]).max(axis=0) == 0
     unused[:, :kept] = False
     order = np.argsort(unused, axis=1, kind="stable")[:, : (~unused).sum(axis=1).max()]
     return weights[..., np.arange(len(order))[:, None], order]
@@ -160,7 +160,7 @@ def _urn(rng: np.random.Generator, law: Sticks, count: int) -> Array:
 
 
 def _favour_second_atom(rng: np.random.Generator, gap: Array, laws: Sequence[Sticks]) -> Array:
-    """Redraw this exponential gap, in place, from an even mixture that is often short. Returns the likelihood."""
+    """Make this exponential gap, in place, an even mixture that is often short. Returns the likelihood."""
     if len(laws) == 1 or not all(map(is_rare, laws)):
         return np.ones(len(gap))  # the difference between the laws does not hang on a rare event
     means = np.array([1.0] + [2 * (law.alpha + law.discount) for law in laws])

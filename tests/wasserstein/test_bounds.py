@@ -39,7 +39,7 @@ def is_defined(name, case):
 
 
 def measured(name, case, spoil=lambda fitted: fitted):
-    """The mean of fresh draws, its standard error with room for rounding, and the power of D that it bounds."""
+    """The mean of fresh draws, its standard error with room for rounding, and the power of D in question."""
     fitted = spoil(BOUNDS[name](case).trial(Streams(1)).arrays)
     found = BOUNDS[name](case, fitted)
     moments = found.moments(Streams(2), 80 if name in ("rotations", "shared_potentials") else 300).controlled(

@@ -30,7 +30,7 @@ class WassersteinExperiment(MonteCarlo[Wasserstein]):
 
     def __init__(self, request: Wasserstein) -> None:
         super().__init__(request)
-        self.route: Route = ROUTES[len(request.processes)](request)  # type: ignore[abstract]
+        self.route: Route = ROUTES[len(request.processes)](request)
         self.theorem = TheoremTwo(request)
 
     def cost(self) -> float:
@@ -90,8 +90,7 @@ def _distance(bracket: Bracket) -> Estimate:
     lower, upper, closed = bracket
     if closed:
         return upper.model_copy(update={"name": "distance"})
-    middle = lower.value / 2 + upper.value / 2
-    ci = min(lower.ci[0], middle), max(upper.ci[1], middle)
+    middle, ci = lower.value / 2 + upper.value / 2, (lower.ci[0], upper.ci[1])
     return Estimate(name="distance", at={}, value=middle, std_error=None, ci=ci)
 
 

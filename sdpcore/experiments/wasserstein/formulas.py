@@ -15,6 +15,7 @@ Known = tuple[float, str]
 CEILING = "a moment of the distance between two atoms"
 # Covariances that agree to this share of the largest variance differ only by rounding.
 SAME = 1e-14
+FLOOR_ROUNDING = 1e-12  # a floor can be the distance itself, and must not pass it in the last digit
 
 
 def scale_ratio(first: Array, second: Array) -> float | None:
@@ -51,7 +52,8 @@ def floor(setting: Setting, order: float) -> Known:
         mismatch = 2 * math.sin((first - second) / 2) * math.sqrt(setting.overlaps.sum())
         value = math.hypot(setting.displacement, norms(setting.offset, "l2"), mismatch)
         found.append((value, "the covariances of the mean field and of the atoms around it"))
-    return max(found, key=lambda known: known[0])
+    value, method = max(found, key=lambda known: known[0])
+    return max(value - FLOOR_ROUNDING, 0.0), method
 
 
 def ceiling(setting: Setting, order: float) -> Known:

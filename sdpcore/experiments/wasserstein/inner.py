@@ -5,6 +5,7 @@ choice. The price is linear in the second version, so its mean is the true measu
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sdpcore.arrays import Array
 from sdpcore.measures.transport_simplex import simplex
@@ -38,10 +39,10 @@ def power_from_below(guess: Array, value: Array, power: float) -> Array:
     return np.minimum(value * knee ** (power - 1), np.maximum(value, knee) ** power)
 
 
-def power_from_above(guess: Array, value: Array, power: float) -> Array:
-    """A convex, increasing function of `value` that is nowhere below value^power, and touches it at `guess`."""
-    return value**power if power >= 1 else _tangent(np.maximum(guess, TINY), value, power)
+def power_from_above(guess: Array, value: ArrayLike, power: float) -> Array:
+    """A convex, rising function of `value` that is nowhere below value^power, and touches it at `guess`."""
+    return np.power(value, power) if power >= 1 else _tangent(np.maximum(guess, TINY), value, power)
 
 
-def _tangent(point: Array, value: Array, power: float) -> Array:
-    return point ** (power - 1) * (point + power * (value - point))
+def _tangent(point: Array, value: ArrayLike, power: float) -> Array:
+    return point ** (power - 1) * (point + power * np.subtract(value, point))

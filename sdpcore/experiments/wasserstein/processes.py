@@ -1,4 +1,4 @@
-"""Two processes: a closed form if there is one; else a pilot tries each bound, and fresh draws measure the best."""
+"""Two processes: a closed form, or else the best bounds that a pilot finds, measured on fresh draws."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from sdpcore.arrays import Arrays, Json
 from sdpcore.engine.experiment import Chunk, Outcome, Shelf
 from sdpcore.engine.moments import Tally
-from sdpcore.engine.rows import critical_value, exact
+from sdpcore.engine.rows import exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
@@ -80,15 +80,14 @@ class TwoProcesses(Route):
             if end not in design["ends"]:
                 return exact(f"{end}_bound", {}, design[formula][0], method=design[formula][1])
             moments, trial, unit = tally[end].controlled(1), design["ends"][end], design["unit"]
-            critical = critical_value(self.request.confidence, moments.count)
-            mean = Mean(moments.mean[0], moments.std_error(), critical, trial["power"], unit)
-            floor = design["floor"][0] if end == "lower" else 0.0
-            return mean.root(f"{end}_bound", trial["method"], ROUNDING * unit, floor)
+            mean = Mean(moments.mean[0], moments.std_error(), moments.count, trial["power"], unit)
+            limits = ROUNDING * unit, design["floor"][0]
+            return mean.root(f"{end}_bound", trial["method"], self.request.confidence, *limits)
 
         upper = row("upper", "ceiling")
         if design["trials"] == ["rescaling"]:
             return Bracket(upper.model_copy(update={"name": "lower_bound"}), upper, closed=True)
-        return Bracket(row("lower", "floor"), upper)
+        return Bracket(row("lower", "floor"), upper).ordered()
 
     @cached_property
     def _sides(self) -> list[tuple[str, Process]]:
@@ -98,11 +97,11 @@ class TwoProcesses(Route):
     def _setting(self, arrays: Arrays) -> Setting:
         request, (first, second) = self.request, (Sticks.of(process) for _, process in self._sides)
         norm = "l2" if request.sites.size == 1 else request.norm
-        orders = min(request.p, MAX_SAMPLED_ORDER), min(request.r, MAX_SAMPLED_ORDER)
-        return Setting((first, second), norm, *orders, **arrays)
+        p, r = min(request.p, MAX_SAMPLED_ORDER), min(request.r, MAX_SAMPLED_ORDER)
+        return Setting((first, second), norm, p, r, **arrays)
 
     def _bases(self) -> Outcome:
-        """The base measures' canonical coordinates, what formulas give, and the bounds that are worth a trial."""
+        """The canonical coordinates, what formulas give, and the bounds that are worth a trial."""
         request, sites = self.request, self.request.sites
         fields = [Field(sites, process.kernel, f"{path}.kernel") for path, process in self._sides]
         first, second = (Sticks.of(process) for _, process in self._sides)
@@ -114,7 +113,7 @@ class TwoProcesses(Route):
             fields[0].check()
             return Outcome({"known": (norms(gap / unit, request.norm) * unit, "the gap in means")})
         rescaled = ratio is not None and request.p == request.r and not gap.any()
-        if rescaled:  # only the difference between the factors will be used, so any factor will do
+        if ratio and rescaled:  # any factor will do, as no bound that needs the overlaps is tried
             factors = np.multiply.outer([1, ratio], fields[0].factor / unit)
             overlaps = np.zeros(factors.shape[1])
         else:

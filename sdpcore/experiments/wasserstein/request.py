@@ -19,7 +19,7 @@ MAX_MEASURES = 1000
 
 
 class Wasserstein(Pair):
-    """The nested distance between two laws of random measures: W_p between the laws, over W_r between measures."""
+    """The nested distance between two laws of random measures: W_p, with W_r as the ground metric."""
 
     ROWS = (*BRACKET, "norm_gap", "printed_bound")
     DECIDING = BRACKET[:2]

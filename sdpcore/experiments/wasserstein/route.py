@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sdpcore.arrays import Arrays, Json
 from sdpcore.engine.experiment import Chunk, Outcome, Shelf
 from sdpcore.engine.moments import Tally
-from sdpcore.engine.rows import exact
+from sdpcore.engine.rows import critical_value, exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.request import Wasserstein
@@ -28,6 +28,17 @@ class Bracket(NamedTuple):
     def known(cls, value: float, method: str) -> "Bracket":
         lower, upper = (exact(name, {}, value, method=method) for name in ("lower_bound", "upper_bound"))
         return cls(lower, upper, closed=True)
+
+    def ordered(self) -> "Bracket":
+        """Ends that nearly meet can cross by chance. The truths do not, so both then take the midpoint."""
+        if self.lower.value <= self.upper.value:
+            return self
+        middle = self.lower.value / 2 + self.upper.value / 2
+        lower, upper = (
+            end.model_copy(update={"value": middle, "ci": (min(end.ci[0], middle), max(end.ci[1], middle))})
+            for end in (self.lower, self.upper)
+        )
+        return Bracket(lower, upper)
 
 
 class Route(ABC):
@@ -66,14 +77,18 @@ class Mean:
 
     value: float
     std_error: float
-    critical: float
+    count: int
     power: float
     unit: float
 
-    def root(self, name: str, method: str, rounding: float, floor: float = 0.0) -> Estimate:
+    def root(
+        self, name: str, method: str, confidence: float, rounding: float, floor: float = 0.0
+    ) -> Estimate:
         """The bound's row. Its interval is the mean's, carried through the root, and longer by `rounding`."""
-        means = (self.value + step * self.critical * self.std_error for step in (-1, 0, 1))
+        # A power has long tails, so its variance is known only as well as from this many normal draws.
+        critical = critical_value(confidence, self.count / (2 * self.power**2))
+        means = (self.value + step * critical * self.std_error for step in (-1, 0, 1))
         low, value, high = (self.unit * max(mean, 0) ** (1 / self.power) for mean in means)
         ci = max(low - rounding, floor), max(high + rounding, floor)
-        std_error = ((high - low) / 2 + rounding) / self.critical
+        std_error = ((high - low) / 2 + rounding) / critical
         return Estimate(name=name, at={}, value=max(value, floor), std_error=std_error, ci=ci, method=method)

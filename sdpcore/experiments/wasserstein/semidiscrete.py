@@ -14,7 +14,7 @@ import numpy as np
 from sdpcore.arrays import Array, Json
 from sdpcore.engine.experiment import Chunk, Outcome, Shelf
 from sdpcore.engine.moments import Moments, Tally
-from sdpcore.engine.rows import critical_value, exact
+from sdpcore.engine.rows import exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.draw_distance.sides import FiniteSide, ProcessSide, power_mean, sides
@@ -89,15 +89,15 @@ class FiniteAndProcess(Route):
     def bracket(self, design: Json, tally: Tally) -> Bracket:
         request, gap = self.request, tally["gap"]
         moments = tally["lower"].controlled(len(tally["lower"].mean) - 1)
-        critical, power = critical_value(request.confidence, moments.count), min(request.p, MAX_SAMPLED_ORDER)
-        mean = Mean(moments.mean[0], moments.std_error(), critical, power, design["unit"])
-        lower = mean.root("lower_bound", "potentials fitted to the measures", design["rounding"])
+        power, widths = min(request.p, MAX_SAMPLED_ORDER), (request.confidence, design["rounding"])
+        mean = Mean(moments.mean[0], moments.std_error(), moments.count, power, design["unit"])
+        lower = mean.root("lower_bound", "potentials fitted to the measures", *widths)
         if max(request.p, request.r) > MAX_SAMPLED_ORDER:
             return Bracket(lower, exact("upper_bound", {}, design["ceiling"], method=CEILING))
         # A few blocks say little about their own spread, so the gap's size is counted as spread too.
         error = mean.std_error + math.hypot(gap.std_error(), gap.mean[0] / gap.count)
         mean = replace(mean, value=mean.value + gap.mean[0], std_error=error)
-        return Bracket(lower, mean.root("upper_bound", "exact plans for blocks of draws", design["rounding"]))
+        return Bracket(lower, mean.root("upper_bound", "exact plans for blocks of draws", *widths)).ordered()
 
     @property
     def _measures(self) -> int:

@@ -27,13 +27,13 @@ STATEMENTS = {
 class TheoremTwo:
     """Each row is abs(first side's term - second side's).
 
-    A finite law's term is c, the expected integral of the norm. A process's is E norm(theta) in `norm_gap`, and
-    E S x E norm(theta)^2 in `printed_bound`.
+    A finite law's term is c, the expected integral of the norm. A process's is E norm(theta) in `norm_gap`,
+    and E S x E norm(theta)^2 in `printed_bound`.
     """
 
     def __init__(self, request: Wasserstein) -> None:
         self.request = request
-        self.names = [
+        self.names: list[str] = [
             name
             for name in ("norm_gap", "printed_bound")
             if name in request.rows_on_offer() and request.wants(name)
@@ -102,7 +102,7 @@ class TheoremTwo:
             holds = at_most(row, bracket.lower) == "holds" or (row.exact and row.value == 0)
             violated = at_most(row, bracket.upper) == "violated"
             verdict = "violated" if violated else "holds" if holds else "undecided"
-            claims.append(Claim(name=name, at={}, statement=STATEMENTS[name], verdict=verdict))  # type: ignore[arg-type]
+            claims.append(Claim(name=name, at={}, statement=STATEMENTS[name], verdict=verdict))
         return claims
 
     @cached_property

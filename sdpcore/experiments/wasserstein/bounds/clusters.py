@@ -97,7 +97,7 @@ class Clusters(Bound):
 
 
 def mean_log_sum(law: Sticks, knee: float) -> float:
-    """E of the sum of log(1 + w / knee) over the weights: the mean of that over w, at a size-biased weight."""
+    """E of the sum of log(1 + w / knee) over the weights, which is E log(1 + V_1 / knee) / V_1."""
     edges = np.linspace(0, 1, 4001) ** 2
     middles = (edges[1:] + edges[:-1]) / 2
     masses = np.diff(betainc(1 - law.discount, law.alpha + law.discount, edges))

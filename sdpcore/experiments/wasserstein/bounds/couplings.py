@@ -1,4 +1,4 @@
-"""Upper bounds: the mean of W_r^p under a coupling of the two laws, with the inner transport solved exactly."""
+"""Upper bounds: the mean of W_r^p under a coupling of the two laws, with each W_r solved exactly."""
 
 import itertools
 import math
@@ -107,7 +107,7 @@ class AdaptedRotations(SharedRanks):
             ends = first[..., guessed] + guesses, second[..., guessed] + rotation.mT @ guesses
             scores = (ends[0] * shares[guessed]) @ ends[1].mT
             scores += (first * others) @ second.mT + others @ (1 - before) * rotation
-            left, _, right = np.linalg.svd(_summed_plans(*weights, scores))
+            left, _, right = np.linalg.svd(_summed_plans(weights[0], weights[1], scores))
             rotation = (left @ right).astype(np.float32)
             increment = self.setting.white(streams.under(step), count, size) * np.sqrt(after - before)
             first += increment
@@ -139,7 +139,7 @@ class Rescaling(Bound):
 
 
 def _summed_plans(first: Array, second: Array, scores: Array) -> Array:
-    """For each draw, the sum over rollouts of the plan with the highest score, and a trace of the identity."""
+    """For each draw, the sum over rollouts of the highest-scoring plan. A trace of I settles ties."""
     count, size = first.shape
     trees = [
         simplex(*problem)[1:3]

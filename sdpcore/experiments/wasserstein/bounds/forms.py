@@ -19,7 +19,7 @@ FORMS = 192
 
 
 class SharedForms(Bound):
-    """For `l2` and r >= 2, the norm of the mean field is an orthogonal direction, and joins in at an angle."""
+    """For `l2` and r >= 2, the mean field's norm is an orthogonal direction, and joins in at an angle."""
 
     METHOD = "the best sharing of the atoms among linear forms"
 
@@ -44,7 +44,11 @@ class SharedForms(Bound):
         lengths = (sizes / np.mean(sizes**setting.r) ** (1 / setting.r)) ** (setting.r - 1)
         forms = steepest_forms(fields, setting.norm) * lengths[:, None]
         forms, counts = np.unique(np.vstack([forms, -forms]), axis=0, return_counts=True)
-        fitted = {"forms": forms.astype(np.float32), "masses": counts / FORMS, "mix": np.array([1.0, 0.0])}
+        fitted: Arrays = {
+            "forms": forms.astype(np.float32),
+            "masses": counts / FORMS,
+            "mix": np.array([1.0, 0.0]),
+        }
         if setting.norm == "l2" and setting.r >= 2:
             draws, gaps = self._gaps(streams, self.trial_size // 3, fitted)
             mix = np.maximum(gaps @ draws.likelihood, 1e-100)

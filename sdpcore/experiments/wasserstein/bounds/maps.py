@@ -31,7 +31,7 @@ class _Size(Bound):
 
     @abstractmethod
     def powers(self, streams: Streams, count: int, far: int, centres: list[Array]) -> tuple[Draws, Array]:
-        """f^p about each centre, (centre, 2, draw): from below on the far side, then from above on the other."""
+        """f^p, as (centre, 2, draw): from below on the far side, then from above on the other."""
 
     def fit(self, streams: Streams) -> Arrays:
         options = []
@@ -94,7 +94,7 @@ class MeanField(_Size):
         draws = setting.dress(np.ones((2, 1, count, 1)), (white, white), found.likelihood, found.controls)
 
         def power(side: int, centre: Array) -> Array:
-            # f is convex: it falls if the remainder's atoms are put at their mean, and rises if they are lumped.
+            # f is convex: it falls with the remainder's atoms at their mean, and rises with them lumped.
             weights = found.weights[side, 0, :, : max(map(length, setting.laws)) if side == far else None]
             mean = setting.offset * (side == 0)
             field = np.linalg.norm(weights, axis=1)[:, None] * (draws.atoms[side][:, 0] - mean)
@@ -146,7 +146,7 @@ class SingularValues(Bound):
         return draws.table(gaps @ self.fitted["direction"] - slack)
 
     def _gaps(self, streams: Streams, count: int, axes: Array) -> tuple[Draws, Array, Array]:
-        """Light atoms are left at their mean, and the last array allows for how far that moves the measures."""
+        """Light atoms are put at their mean. The last array allows for how far that moves the measures."""
         setting = self.setting
         found = ranked(streams, setting.laws, count)
         heads = found.weights[:, 0, :, : max(map(length, setting.laws))]

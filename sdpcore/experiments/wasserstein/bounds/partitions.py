@@ -1,12 +1,12 @@
 """The best partition of weighted points, from below, by a best-first search.
 
-Points are placed in order. A node's key is the cost of those placed, plus the least that each of the others could
-add. If points of total mass M join a cluster of mass m and centre c, each point x of them accounts for at least
+Points are placed in order. A node's key is the cost of those placed, plus the least that the others could
+add. If a mass M of them joins a cluster of mass m and centre c, each point x of it accounts for at least
 
     (m |x - c|^2 + N_x(M) / 2) / (m + M) + (h(m + M) - h(m)) / M
 
-per unit of its mass, where N_x(M) is the least sum of w |x - y|^2 over a mass M of unplaced points y. Where N_x is
-linear, that is concave in 1 / (m + M). So, with a broken line under N_x, only its corners need be tried.
+per unit of its mass, where N_x(M) is the least sum of w |x - y|^2 over a mass M of unplaced points y. Where
+N_x is linear, that is concave in 1 / (m + M). So only the corners of a broken line under N_x need be tried.
 """
 
 import math
@@ -142,7 +142,7 @@ def _cluster(
     knee: float,
     rates: Array,
 ) -> float:
-    """Its cost. `rates` is filled with the least that each later point adds by joining it, per unit of mass."""
+    """Its cost. `rates` gets the least that each later point adds by joining it, per unit of mass."""
     scatter, later = pairs / max(mass, 1e-300), rates[depth + 1 :]
     for point in range(len(later)):
         later[point] = 1e300
@@ -155,7 +155,8 @@ def _cluster(
         slope = 1 / (mass + joining)
         level = price * math.log1p(joining / (knee + mass)) / joining - scatter * slope
         for point in range(len(later)):
-            later[point] = smaller(later[point], (own[point] + heights[point]) * slope + level)
+            rate = (own[point] + heights[point]) * slope + level
+            later[point] = smaller(later[point], rate)  # type: ignore[call-arg]
     return scatter + price * math.log1p(mass / knee)
 
 

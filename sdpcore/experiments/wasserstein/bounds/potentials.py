@@ -126,7 +126,7 @@ class _Potential(Bound):
 
 
 class BasePotential(_Potential):
-    """f(P) = the integral of min_j (phi_j + b_j) dP. Its mean is the base measure's, so one atom is a draw."""
+    """f(P) = the integral of min_j (phi_j + b_j) dP. Its mean is that of one atom, which is a draw."""
 
     METHOD = "a fitted potential between the base measures"
 
