@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from benchmarks.calibration.posterior import every_partition, seating_probability
-from sdpcore.experiments.posterior import evidence, gaps
+from sdpcore.experiments.posterior import gaps
 from sdpcore.experiments.posterior.mixture import FixedMixture, Mixture, principal_axes, random_pairs
 from sdpcore.experiments.posterior.rows import mean_and_error
 from sdpcore.experiments.posterior.seating import Seating
@@ -63,13 +63,12 @@ def blocks(rng, mixture, rotated, missing, labels):
 
 
 def fill_then_sweep(rng, mixture, rotated, missing, labels):
-    gaps.fill(rng, mixture, rotated @ mixture.vectors.T, rotated, missing, labels, move=True)
-    if rng.random() < 0.3:  # needed to reach every partition; seldom, so that it hides no fault
+    gaps.fill(rng, mixture, rotated @ mixture.vectors.T, rotated, missing, labels, rng.permutation(6)[:4])
+    if rng.random() < 0.3:  # the filled cells must be right too
         mixture.sweep(rng, rotated, labels)
 
 
-def test_labels_that_move_while_the_gaps_are_filled(monkeypatch):
-    monkeypatch.setattr(gaps, "MAY_SIT_ALONE", 4)
+def test_labels_that_move_while_the_gaps_are_filled():
     assert worst_error(fill_then_sweep, GAPS) < 4
 
 
@@ -102,18 +101,15 @@ def test_evidence_with_gaps_is_the_dense_gaussian_density(size, sites, share, se
     covariance, missing = root @ root.T, (rng.random((1, sites)) < share).astype(float)
     members, newcomer = rng.standard_normal((size, sites)), rng.standard_normal((1, sites)) * (1 - missing)
     mixture = Mixture(Seating(size, 0.0, 0.0, 0.0), *principal_axes(covariance))
-    vectors, total = mixture.vectors, members.sum(axis=0, keepdims=True)
-    gain = evidence.joining_gains(
-        newcomer @ vectors, missing, total @ vectors, np.array([size]), mixture.shrink, vectors
-    )
+    gain = mixture.joining(
+        newcomer @ mixture.vectors, missing, members @ mixture.vectors, np.zeros(size, int)
+    )[0, 0]
     noise = (newcomer**2).sum() / 2 + (1 - missing).sum() * math.log(2 * math.pi) / 2
     joined = log_likelihood(
         np.r_[members, newcomer], np.r_[0 * members, missing], np.zeros(size + 1), covariance
     )
     expected = joined - log_likelihood(members, 0 * members, np.zeros(size), covariance)
-    assert gain.item() + mixture.occam[size + 1] - mixture.occam[size] - noise == pytest.approx(
-        expected, abs=1e-8
-    )
+    assert gain - noise == pytest.approx(expected, abs=1e-8)
 
 
 def test_atoms_of_a_fixed_mixture_follow_the_conjugate_law():

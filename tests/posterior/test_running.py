@@ -98,8 +98,10 @@ def test_a_constant_row_passes_without_an_rhat():
 
 def test_many_small_chunks_piece_together(monkeypatch):
     monkeypatch.setattr(schedule, "NEW_SITES_A_BLOCK", 2)
-    monkeypatch.setattr(plan, "CHUNK_SECONDS", 2e-3)
-    monkeypatch.setattr(plan, "PAIR_SECONDS", 1e-6)
+    monkeypatch.setattr(
+        schedule.Schedule, "field_parts", lambda _, kept: schedule.split(schedule.thinned(kept), 70)
+    )
+    monkeypatch.setattr(plan, "PAIR_SECONDS", 5e-4)
     pieces = sdpcore.run(EVERYTHING | {"samples": 400, "label": "in pieces"})
     monkeypatch.undo()
     whole = sdpcore.run(EVERYTHING | {"samples": 400})

@@ -16,7 +16,7 @@ from sdpcore.experiments.posterior.parameters import Clustered
 from sdpcore.experiments.posterior.tuning import Tuning, tune
 
 RETUNE_AT = (0, 1, 3, 7, 15, 30, 60, schedule.WARM_UP - 1)
-SPLIT_MERGES = 10
+SPLIT_MERGES, RESEATED = 10, 24  # an iteration
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,9 @@ class Chain:
                 # Open gaps make a proposal dear, so one near pair and one random pair have them.
                 mixture.split_or_merge(rng, residuals, rotated, model.missing, labels, pairs[:2])
         if len(model.missing):
-            gaps.fill(rng, mixture, residuals, rotated, model.missing, labels, move=not self.plain)
+            count = 0 if self.plain else max(RESEATED, model.replicates // 8)
+            moving = rng.permutation(model.replicates)[:count]
+            gaps.fill(rng, mixture, residuals, rotated, model.missing, labels, moving)
         if not self.plain:
             mixture.sweep(rng, rotated, labels)
             mixture.split_or_merge(rng, residuals, rotated, model.missing[:0], labels, pairs[2:])

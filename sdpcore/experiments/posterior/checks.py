@@ -62,11 +62,11 @@ def _check_observations(request: "Posterior") -> None:
     holdout = request.holdout or []
     if len(set(holdout)) < len(holdout):
         raise invalid("holdout", "names a replicate twice; list each once")
-    for row in holdout:
-        if row >= replicates:
-            raise invalid("holdout", f"there is no replicate {row}; they run from 0 to {replicates - 1}")
-        if np.isnan(values[row]).all():
-            raise invalid("holdout", f"replicate {row} has no observed value to score; take it off the list")
+    for held in holdout:
+        if held >= replicates:
+            raise invalid("holdout", f"there is no replicate {held}; they run from 0 to {replicates - 1}")
+        if np.isnan(values[held]).all():
+            raise invalid("holdout", f"replicate {held} has no observed value to score; take it off the list")
     if np.isnan(values[request.fitted]).all():
         raise invalid("holdout" if holdout else "observations", "leaves no observed value to fit")
 

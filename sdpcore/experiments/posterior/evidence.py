@@ -25,9 +25,9 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
 }
-kernel = njit(**_OPTIONS)
-# Only kernels call these, and a wrapper for Python would take as long to compile as they do.
-helper = njit(no_cpython_wrapper=True, **_OPTIONS)
+# Only kernels call helpers, and a wrapper for Python would take as long to compile as they do.
+_UNWRAPPED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+kernel, helper = njit(**_OPTIONS), njit(**_UNWRAPPED)
 
 LEAST_PIVOT = 1e-15  # the rounding of C
 

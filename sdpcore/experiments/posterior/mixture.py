@@ -67,6 +67,13 @@ class Mixture:
         shrink = self.shrink[sizes]
         return shrink * totals + np.sqrt(shrink) * white(rng, self.vectors, len(sizes))
 
+    def joining(self, newcomers: Array, missing: Array, rotated: Array, labels: Array) -> Array:
+        """Each newcomer's log density, less that as pure noise, in each complete cluster and last alone."""
+        sizes = np.append(np.bincount(labels), 0)
+        totals = evidence.add_up(rotated, labels, len(sizes))
+        gains = evidence.joining_gains(newcomers, missing, totals, sizes, self.shrink, self.vectors)
+        return gains + self.occam[sizes + 1] - self.occam[sizes]
+
 
 def white(rng: Generator, vectors: Array, count: int) -> Array:
     """White noise drawn at the sites and rotated, so that no draw depends on an eigenvector's sign."""

@@ -52,10 +52,10 @@ class Plan:
 
     def fields(self, kept: int) -> list[list[Chunk]]:
         """For each block of sites."""
-        seconds = self.schedule.field_seconds
+        parts = self.schedule.field_parts(kept)
         return [
             self._over_draws(
-                f"fields{kept}at{sites.start}", "chain", kept, seconds, work="fields", sites=_span(sites)
+                f"fields{kept}at{sites.start}", "chain", parts, work="fields", sites=_span(sites)
             )
             for sites in self.schedule.site_blocks()
         ]
@@ -86,25 +86,20 @@ class Plan:
                 args = {"work": "sites", "sites": block[0].args["sites"]}
                 totals.append(Chunk(f"sites{kept}", index, args, tuple(chunk.key for chunk in block)))
         if request.holdout and (request.wants("log_score") or request.wants("log_score_gain")):
-            seconds = self.schedule.score_seconds
-            scoring = self._over_draws(f"scores{kept}", "chain", kept, seconds, work="densities")
-            if plain := self.plain_draws(kept):
-                scoring += self._over_draws(f"plainscores{kept}", "plain", plain, seconds, work="densities")
+            most, scoring = CHUNK_SECONDS / self.schedule.score_seconds, []
+            for family, length in (("chain", kept), ("plain", self.plain_draws(kept))):
+                pieces = split(thinned(length), most)
+                scoring += self._over_draws(f"scores{kept}{family}", family, pieces, work="densities")
             parts += scoring
             totals.append(Chunk("score", kept, {"work": "score"}, tuple(chunk.key for chunk in scoring)))
         return parts, totals
 
-    def _over_draws(self, stage: str, family: str, kept: int, seconds: float, **args: object) -> list[Chunk]:
-        pieces = itertools.product(self.chains, split(thinned(kept), CHUNK_SECONDS / seconds))
-        return [
-            Chunk(
-                stage,
-                index,
-                args | {"family": family, "chain": chain, "draws": _span(draws)},
-                self._keys(family, chain, draws),
-            )
-            for index, (chain, draws) in enumerate(pieces)
-        ]
+    def _over_draws(self, stage: str, family: str, pieces: list[range], **args: object) -> list[Chunk]:
+        chunks: list[Chunk] = []
+        for chain, draws in itertools.product(self.chains, pieces):
+            where = {"family": family, "chain": chain, "draws": _span(draws)}
+            chunks.append(Chunk(stage, len(chunks), args | where, self._keys(family, chain, draws)))
+        return chunks
 
     def _every_draw(self, shelf: Shelf, family: str, chain: int, iterations: range, name: str) -> Array:
         first = self.schedule.stretch(self.schedule.stretches(iterations).start).start

@@ -21,6 +21,11 @@ SCALARS = (
     *("mean", "coefficient"),
 )
 SCORES = ("log_score", "log_score_gain")
+WITHOUT_DEFAULT = {
+    "alpha": "process.alpha",
+    "lengthscale": "process.kernel.lengthscale",
+    "noise_variance": "noise_variance",
+}
 
 
 def _shape(values: Any) -> str:
@@ -174,11 +179,10 @@ class Posterior(Request):
                 raise invalid(
                     "learn", f"{name} is given, and so fixed; leave out its value, or take it off learn"
                 )
-        for path in ("process.alpha", "process.kernel.lengthscale", "noise_variance"):
-            name = path.rpartition(".")[2]
-            if name in left_out and name not in learned:
-                raise invalid(path, f"has no default; give it, or add '{name}' to learn")
-        for name, prior in self.priors or ():
-            if prior is not None and name not in learned:
-                raise invalid(f"priors.{name}", f"{name} is not learned in this request, so it has no prior")
+        for field, path in WITHOUT_DEFAULT.items():
+            if field in left_out and field not in learned:
+                raise invalid(path, f"has no default; give it, or add '{field}' to learn")
+        for field, prior in self.priors or ():
+            if prior is not None and field not in learned:
+                raise invalid(f"priors.{field}", f"{field} is not learned here, so it has no prior")
         self.process.check_on(self.sites, "process", needs_alpha=False, lengthscale_learned=True)

@@ -89,8 +89,8 @@ def judge(model: Model, draws: Array) -> Json:
     warnings = []
     if rows[0].value >= NEARLY_ALL * model.replicates > 2:
         warnings.append(
-            f"The data show no clustering: nearly every replicate sits alone ({rows[0].value:.1f} clusters of "
-            f"{model.replicates}), so the fit is close to a plain Gaussian process."
+            f"The data show no clustering: nearly every replicate sits alone ({rows[0].value:.1f} clusters "
+            f"of {model.replicates}), so the fit is close to a plain Gaussian process."
         )
     if rows[0].value < 1.5 and model.replicates > 2:
         warnings.append("The data show no clustering: one field, plus noise, describes every replicate.")
@@ -104,7 +104,7 @@ def judge(model: Model, draws: Array) -> Json:
 
 
 def unmet(request: Posterior, judged: Json) -> list[tuple[str, float]]:
-    """What is wrong with each deciding row that is not done, and how many times the draws it may need."""
+    """What is wrong with each deciding row, and how many times the draws it may need."""
     found = []
     for document, tail in zip(judged["rows"], judged["tails"], strict=True):
         row = Estimate(**document)

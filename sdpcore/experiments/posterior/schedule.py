@@ -17,6 +17,7 @@ FIRST_STOP, GROWTH = 250, 1.25  # in draws a chain
 GLIMPSES = (16, 64)  # a slow fit reports at these too
 CHUNK_SECONDS = 0.5
 NEW_SITES_A_BLOCK = 256
+MOST_PARTS = 8  # of a chain's fields, since each leaves a replicates x sites table in the store
 
 
 def burn_in(kept: int) -> int:
@@ -102,11 +103,16 @@ class Schedule:
         """The new sites, in groups that are summarised together. The first goes with the data's sites."""
         return split(range(self.new_sites), NEW_SITES_A_BLOCK) or [range(0)]
 
+    def field_parts(self, kept: int) -> list[range]:
+        """A chain's summarised draws, in the groups whose fields one chunk computes."""
+        draws = thinned(kept)
+        return split(draws, max(CHUNK_SECONDS / self.field_seconds, math.ceil(len(draws) / MOST_PARTS)))
+
     def stored_bytes(self) -> float:
         """About what the chunks leave in the store, if the fit runs to its limit."""
         request, most = self.request, self.request.most_draws
         replicates, sites, draws = len(request.fitted), request.sites.size, len(thinned(most))
-        parts = math.ceil(draws * self.field_seconds / CHUNK_SECONDS)
+        parts = len(self.field_parts(most))
         states = 4 * draws * (2 * replicates + 8 * sites) + 10 * most * (7 + len(request.covariates or ()))
         return request.chains * (states + 16 * (sites + self.new_sites) * (draws + parts * replicates))
 

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from sdpcore.arrays import Array
 from sdpcore.engine.rows import critical_value, measured
-from sdpcore.experiments.posterior import diagnostics, evidence, gaps, rows
+from sdpcore.experiments.posterior import diagnostics, gaps, rows
 from sdpcore.experiments.posterior.chain import State
 from sdpcore.experiments.posterior.model import Model
 from sdpcore.result import Estimate
@@ -24,20 +24,15 @@ def log_densities(rng: Generator, model: Model, states: Sequence[State], *, plai
     found = []
     for state in states:
         mixture = model.mixture(state.logs)
-        totals, sizes, chances = np.zeros((1, model.sites)), np.zeros(1, np.int64), np.zeros(1)
+        labels, rotated, chances = state.labels[:0], values[:0], np.ones(1)
         if not plain:
             residuals = state.residuals(model.values, model.missing, model.design)
-            rotated = residuals @ mixture.vectors
+            labels, rotated = state.labels, residuals @ mixture.vectors
             if len(model.missing):
-                gaps.fill(rng, mixture, residuals, rotated, model.missing, state.labels, move=False)
-            sizes = np.append(np.bincount(state.labels), 0)
-            totals = evidence.add_up(rotated, state.labels, len(sizes))
-            chances = np.log(model.seating.next_seat(sizes[:-1]))
+                gaps.fill(rng, mixture, residuals, rotated, model.missing, labels, moving=labels[:0])
+            chances = model.seating.next_seat(np.bincount(labels))
         newcomers = state.residuals(values, missing, design)
-        gains = evidence.joining_gains(
-            newcomers @ mixture.vectors, missing, totals, sizes, mixture.shrink, mixture.vectors
-        )
-        gains += chances + mixture.occam[sizes + 1] - mixture.occam[sizes]
+        gains = mixture.joining(newcomers @ mixture.vectors, missing, rotated, labels) + np.log(chances)
         noise = (newcomers**2).sum(axis=1) / 2 + cells * math.log(
             math.sqrt(2 * math.pi) * model.scales.spread * state.noise_sd
         )
