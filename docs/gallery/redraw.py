@@ -14,10 +14,11 @@ EXAMPLES = HERE.parent.parent / "examples"
 REQUESTS = {path.stem: path for path in sorted(HERE.glob("*.yaml"))} | {
     name: EXAMPLES / f"{name}.json" for name in ("posterior", "contraction")
 }
+CHANGES = {"posterior": {"predict_at": {"grid": [34, 21], "bounds": [[0, 100], [0, 60]]}}}
 
 
 def redraw(name: str, folder: Path = HERE) -> Path:
-    result = sdpcore.run(sdpcore.load_request(REQUESTS[name]) | {"label": None})
+    result = sdpcore.run(sdpcore.load_request(REQUESTS[name]) | {"label": None} | CHANGES.get(name, {}))
     image = Image.open(io.BytesIO(render(result, "png"))).convert("RGB")
     path = folder / f"{name}.png"
     # A palette makes the file a third of the size, which a repository keeps for good.

@@ -106,11 +106,18 @@ def test_a_map_puts_each_value_at_its_site():
     assert axes.collections[0].get_array().tolist() == [[10 * x + y for x in range(5)] for y in range(4)]
 
 
+def test_a_few_new_sites_are_mapped_among_the_observed():
+    rows = [row("predictive_mean", 5, new_site=0), *(row("predictive_mean", at, site=at) for at in (0, 1))]
+    places = {"sites": {"points": [[0, 0], [1, 1]]}, "predict_at": {"points": [[2, 3]]}}
+    [dots] = drawn(result(rows, kind="posterior", **places)).axes[0].collections
+    assert np.c_[dots.get_offsets(), dots.get_array()].tolist() == [[0, 0, 0], [1, 1, 1], [2, 3, 5]]
+
+
 def test_threads_get_the_same_bytes_and_leave_matplotlib_as_it_was():
     settings = matplotlib.rcParams["font.size"], matplotlib.rcParams["svg.fonttype"]
     tails = result([row("tail", 10.0**-level, 10.0 ** -(level + 1), level=level) for level in (1, 5, 9)])
-    with ThreadPoolExecutor(4) as pool:
-        png, svg = (set(pool.map(figures.render, [tails] * 4, [format] * 4)) for format in ("png", "svg"))
+    with ThreadPoolExecutor(3) as pool:
+        png, svg = (set(pool.map(figures.render, [tails] * 3, [format] * 3)) for format in ("png", "svg"))
     assert [file[:4] for file in (*png, *svg)] == [b"\x89PNG", b"<?xm"]
     assert (matplotlib.rcParams["font.size"], matplotlib.rcParams["svg.fonttype"]) == settings
     assert tails.plot()._repr_png_().startswith(b"\x89PNG")

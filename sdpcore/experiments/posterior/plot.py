@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sdpcore.arrays import Array, Arrays
+from sdpcore.arrays import Array, Arrays, Json
 from sdpcore.models.sites import Sites
 from sdpcore.result import Estimate, Result
 from sdpcore.views.canvas import COLOURS, GREY, panels
@@ -17,6 +18,11 @@ from sdpcore.views.maps import Map, colour_bar
 TRACED = ("clusters", "alpha", "lengthscale", "variance", "noise_variance", "site_variance", "mean")
 MOST_PANELS, MOST_DRAWS = 9, 500
 Part = Callable[[Axes], None]
+
+
+class _Marks(NamedTuple):
+    label: str
+    where: Map
 
 
 def draw(figure: Figure, result: Result) -> None:
@@ -37,42 +43,47 @@ def draw_sweep(figure: Figure, result: Result) -> None:
 
 
 def _predictions(result: Result) -> list[Part]:
-    """At the new sites if there are any, and else at the observed ones."""
-    request = result.request
-    key, field = ("new_site", "predict_at") if request.get("predict_at") else ("site", "sites")
+    """At the new sites, with the observed ones marked; or, if the new ones are too few for a map, at both."""
+    observed, new = _sites(result.request["sites"]), result.request.get("predict_at")
+    keys, where, marks = ["site"], Map(observed), None
+    if new and _sites(new).size >= observed.size:
+        keys, where, marks = ["new_site"], Map(_sites(new)), _Marks("observed sites", where)
+    elif new:
+        keys, marks = ["site", "new_site"], _Marks("new sites", Map(_sites(new)))
+        form = "lonlat" if observed.lonlat else "points"
+        where = Map(Sites.model_validate({form: np.vstack([where.points, marks.where.points])}))
     mean, sd = (
-        np.array([row.value for row in named(result, name) if key in row.at])
+        np.array([row.value for key in keys for row in named(result, name) if key in row.at])
         for name in ("predictive_mean", "predictive_sd")
     )
-    where, observed = _map(request[field]), _map(request["sites"]) if key == "new_site" else None
     if where.is_line:
-        return [partial(_along, where=where, mean=mean, sd=sd, observed=observed)] if len(mean) else []
+        return [partial(_along, where=where, mean=mean, sd=sd, marks=marks)] if len(mean) else []
     maps = [("Predictive mean", mean, "viridis"), ("Predictive sd", sd, "magma_r")]
     return [
-        partial(_paint, where=where, values=values, title=title, colours=colours, observed=observed)
+        partial(_paint, where=where, values=values, title=title, colours=colours, marks=marks)
         for title, values, colours in maps
         if len(values)
     ]
 
 
-def _map(sites: dict[str, object]) -> Map:
-    return Map(Sites.model_validate({name: sites[name] for name in Sites.model_fields if name in sites}))
+def _sites(fields: Json) -> Sites:
+    return Sites.model_validate({name: fields.get(name) for name in Sites.model_fields})
 
 
-def _paint(axes: Axes, where: Map, values: Array, title: str, colours: str, observed: Map | None) -> None:
+def _paint(axes: Axes, where: Map, values: Array, title: str, colours: str, marks: _Marks | None) -> None:
     colour_bar(axes, where.paint(axes, values, cmap=colours))
-    axes.set_title(title)
-    if observed:
-        observed.mark(axes)
+    axes.set_title(f"{title} (•: {marks.label})" if marks else title)
+    if marks:
+        marks.where.mark(axes)
 
 
-def _along(axes: Axes, where: Map, mean: Array, sd: Array, observed: Map | None) -> None:
+def _along(axes: Axes, where: Map, mean: Array, sd: Array, marks: _Marks | None) -> None:
     where.along(axes, mean, color=COLOURS[0], label="mean")
     if len(sd):
         where.band(axes, mean - sd, mean + sd, color=COLOURS[0], label="± 1 sd")
-    if observed:
-        rug = observed.points[:, 0]
-        axes.plot(rug, 0 * rug + 0.02, "|", color=GREY, transform=axes.get_xaxis_transform(), label="sites")
+    if marks:
+        rug, foot = marks.where.points[:, 0], axes.get_xaxis_transform()
+        axes.plot(rug, np.full(len(rug), 0.02), "|", color=GREY, transform=foot, label=marks.label)
     axes.set(title="A new replicate", ylabel="value")
     legend(axes, [])
 
