@@ -13,7 +13,7 @@ from sdpcore.engine.rows import exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
-from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, LOWER, UPPER
+from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, FIRST_ORDER, LOWER, UPPER
 from sdpcore.experiments.wasserstein.route import ROUNDING, Bracket, Mean, Route
 from sdpcore.experiments.wasserstein.setting import Setting, canonical
 from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER
@@ -126,7 +126,7 @@ class TwoProcesses(Route):
         summary = {name: (value * unit, method) for name, (value, method) in limits.items()}
         factors[abs(factors) < NEGLIGIBLE] = 0
         arrays = {
-            "factors": factors.astype(np.float32),
+            "factors": factors.astype(np.float32, order="C"),
             "overlaps": overlaps,
             "offset": (gap / unit).astype(np.float32),
         }
@@ -138,7 +138,12 @@ def _worth_a_trial(setting: Setting, *, rescaled: bool, sampled: bool) -> list[s
     if rescaled:
         return ["rescaling" if sampled else "norm_integral"]
     affordable = max(AFFORDABLE_SECONDS, 16 * UPPER["ranks"](setting).seconds)
-    bounds = {name: kind(setting) for name, kind in ((UPPER if sampled else {}) | LOWER).items()}
+    outclassed = FIRST_ORDER if setting.norm == "l2" and min(setting.p, setting.r) >= 2 else set()
+    bounds = {
+        name: BOUNDS[name](setting)
+        for name in [*(UPPER if sampled else ()), *LOWER]
+        if name not in outclassed
+    }
     return [name for name, bound in bounds.items() if bound.seconds <= affordable and bound.applies]
 
 

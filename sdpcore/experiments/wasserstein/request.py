@@ -14,6 +14,7 @@ from sdpcore.models.pair import Order, Pair
 
 BRACKET = ("lower_bound", "upper_bound", "distance")
 MAX_ALPHA = 250
+MAX_SITES = 4096  # for two processes, whose covariances are diagonalised together
 MAX_DRAW_SECONDS = 0.5
 MAX_MEASURES = 1000
 
@@ -65,6 +66,8 @@ class Wasserstein(Pair):
         if not self.processes:
             self.between_draws().check()
             return
+        if len(self.processes) == 2 and self.sites.size > MAX_SITES:
+            raise invalid("sites", f"{self.sites.size:,} sites are too many here; the limit is {MAX_SITES:,}")
         for path, process in self.processes.items():
             (check_dense if len(self.processes) == 2 else check_field)(
                 self.sites, process.kernel, f"{path}.kernel"

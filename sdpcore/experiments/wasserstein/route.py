@@ -85,8 +85,8 @@ class Mean:
         self, name: str, method: str, confidence: float, rounding: float, floor: float = 0.0
     ) -> Estimate:
         """The bound's row. Its interval is the mean's, carried through the root, and longer by `rounding`."""
-        # A power has long tails, so its variance is known only as well as from this many normal draws.
-        critical = critical_value(confidence, self.count / (2 * self.power**2))
+        # Powers, and what controls leave of them, have long tails: their variance is less well known.
+        critical = critical_value(confidence, self.count / (4 + 4 * self.power**2))
         means = (self.value + step * critical * self.std_error for step in (-1, 0, 1))
         low, value, high = (self.unit * max(mean, 0) ** (1 / self.power) for mean in means)
         ci = max(low - rounding, floor), max(high + rounding, floor)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import svd
 
 from sdpcore.arrays import Array
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.sizes import atoms, pair_seconds
-from sdpcore.fields.factors import with_fixed_signs
 from sdpcore.fields.field import normals
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import compress, is_rare, ranked, thin
@@ -21,12 +21,14 @@ def canonical(first: Array, second: Array) -> tuple[Array, Array]:
 
     For one white z, (z A, z B) is the coupling of N(0, K1) and N(0, K2) that is closest in mean square.
     """
-    left, overlaps, right = np.linalg.svd(first @ second.T / first.shape[1])
-    rank = max(len(first), len(second), 1)
-    pair = [np.pad(factor, ((0, rank - len(factor)), (0, 0))) for factor in (left.T @ first, right @ second)]
+    left, overlaps, right = svd((second @ first.T).T, overwrite_a=True)
+    rank, sites = max(len(first), len(second), 1), first.shape[1]
+    factors = np.zeros((2, rank, sites))
+    np.matmul(left.T, first, out=factors[0, : len(first)])
+    np.matmul(right, second, out=factors[1, : len(second)])
     # Singular vectors' signs are arbitrary, and a flip would cost a sweep its common random numbers.
-    factors = np.array(np.hsplit(with_fixed_signs(np.hstack(pair)), 2))
-    return factors, np.pad(overlaps, (0, rank - len(overlaps)))
+    factors *= np.copysign(1, (factors @ np.linspace(1, 0, sites) ** 4).sum(axis=0))[:, None]
+    return factors, np.pad(overlaps / sites, (0, rank - len(overlaps)))
 
 
 @dataclass(frozen=True)

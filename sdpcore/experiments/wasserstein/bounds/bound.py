@@ -13,8 +13,8 @@ from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.setting import Setting
 from sdpcore.experiments.wasserstein.sizes import quantum
 
-TRIAL_SECONDS = 0.15
-LEAST_TRIAL, MOST_TRIAL = 12, 512
+TRIAL_SECONDS, LONGEST_TRIAL_SECONDS = 0.15, 0.6
+LEAST_TRIAL, USEFUL_TRIAL, MOST_TRIAL = 12, 60, 512
 
 
 class Bound(ABC):
@@ -49,7 +49,8 @@ class Bound(ABC):
 
     @property
     def trial_size(self) -> int:
-        return min(max(round(TRIAL_SECONDS / self.seconds), LEAST_TRIAL), MOST_TRIAL)
+        useful = min(USEFUL_TRIAL, LONGEST_TRIAL_SECONDS / self.seconds)
+        return round(min(max(TRIAL_SECONDS / self.seconds, useful, LEAST_TRIAL), MOST_TRIAL))
 
     def fit(self, streams: Streams) -> Arrays:
         return {}
@@ -68,7 +69,9 @@ class Bound(ABC):
         spread = values.std() * math.sqrt(1 + 2 * len(slopes) / len(values))
         seen = {"mean": values.mean(), "spread": spread, "count": len(values)}
         known = {"power": self.power, "method": self.METHOD, "seconds": self.seconds}
-        return Outcome(seen | known, self.fitted | {"slopes": slopes})
+        # One layout, since sums depend on it and a trip to another worker may change it.
+        arrays = {name: np.array(array, order="C") for name, array in self.fitted.items()}
+        return Outcome(seen | known, arrays | {"slopes": slopes})
 
     def moments(self, streams: Streams, count: int) -> Moments:
         """Of fresh values, and the one control."""

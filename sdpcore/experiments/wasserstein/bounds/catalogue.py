@@ -20,4 +20,6 @@ LOWER: dict[str, type[Bound]] = {
     "mean_field": MeanField,
     "norm_integral": NormIntegral,
 }
+# These see no more than W_1 does, so in `l2` with p and r at least 2 they are not worth a trial.
+FIRST_ORDER = {"shared_potentials", "base_potential", "median", "spread"}
 BOUNDS = UPPER | LOWER | {"rescaling": Rescaling}

@@ -40,8 +40,10 @@ class SharedForms(Bound):
         setting = self.setting
         fields = setting.colour(1, setting.white(streams.under("forms"), FORMS // 2)[:, 0]).astype(float)
         sizes = norms(fields, setting.norm)
+        joined = setting.norm == "l2" and setting.r >= 2
         # Hölder's inequality asks that the dual norms have an L^(r / (r - 1)) norm of at most 1.
-        lengths = (sizes / np.mean(sizes**setting.r) ** (1 / setting.r)) ** (setting.r - 1)
+        r = 2 if joined else setting.r
+        lengths = (sizes / np.mean(sizes**r) ** (1 / r)) ** (r - 1)
         forms = steepest_forms(fields, setting.norm) * lengths[:, None]
         forms, counts = np.unique(np.vstack([forms, -forms]), axis=0, return_counts=True)
         fitted: Arrays = {
@@ -49,7 +51,7 @@ class SharedForms(Bound):
             "masses": counts / FORMS,
             "mix": np.array([1.0, 0.0]),
         }
-        if setting.norm == "l2" and setting.r >= 2:
+        if joined:
             draws, gaps = self._gaps(streams, self.trial_size // 3, fitted)
             mix = np.maximum(gaps @ draws.likelihood, 1e-100)
             fitted["mix"] = mix / np.linalg.norm(mix)

@@ -158,8 +158,8 @@ class SingularValues(Bound):
             atoms = white @ (setting.factors[side] @ axes / np.sqrt(setting.sites))
             mean = mean_fields(heads[side], atoms)
             covariance = (atoms.mT * heads[side][:, None]) @ atoms - mean[..., None] * mean[:, None]
-            features.append(
-                np.c_[np.linalg.norm(mean, axis=1), np.linalg.eigvalsh(covariance).clip(0) ** 0.5]
-            )
+            mean += (side == 0) * setting.offset @ axes / np.sqrt(setting.sites)
+            roots = np.sqrt(np.linalg.eigvalsh(covariance).clip(0))
+            features.append(np.c_[np.linalg.norm(mean, axis=1), roots])
         draws = Draws(heads, (white, white), found.likelihood, found.controls)
         return draws, features[1] - features[0], np.sqrt(light[..., 0].T * setting.energies).sum(axis=1)

@@ -69,7 +69,7 @@ class _Potential(Bound):
         phi, reach = self._guess(streams)
         biases = np.zeros(len(phi.anchors))
         self.fitted = {"anchors": phi.anchors}
-        count = min(max(round(TRAINING_SECONDS / TRAINING_ROUNDS / self.seconds), 8), 256)
+        count = min(max(round(TRAINING_SECONDS / TRAINING_ROUNDS / self.seconds), 12), 256)
         for done in range(TRAINING_ROUNDS):
             rate = 1 - done / TRAINING_ROUNDS
             sides = self.shares(streams.under(done), count, phi, biases)
@@ -111,7 +111,10 @@ class _Potential(Bound):
         chosen = chosen[lead[chosen] ** 2 > 0.002 * setting.sites * self.setting.displacement**2]
         signs = np.array(list(itertools.product((0.8, -0.8), repeat=len(chosen))))
         anchors = self._anchors((offset + (signs * lead[chosen]) @ modes[chosen]) / reach)
-        return SmoothedNorm(setting.norm, modes, stiffness, anchors, reach * self._closeness / 2.5), reach
+        # The best forms for `sup` sit on a few sites, however many there are.
+        sparsity = max(setting.sites / 64, 1) ** 0.5 if setting.norm == "sup" else 1
+        penalty = reach * self._closeness / (2.5 * sparsity)
+        return SmoothedNorm(setting.norm, modes, stiffness, anchors, penalty), reach
 
     @property
     def _closeness(self) -> float:
