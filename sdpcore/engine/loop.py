@@ -125,7 +125,7 @@ class Run:
 @cache
 def versions() -> dict[str, str]:
     """Of everything that a result's bytes depend on."""
-    return {"sdpcore": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba", "pot")}
+    return {"sdpcore": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")}
 
 
 def _placed(warning: str, at: Json) -> str:
