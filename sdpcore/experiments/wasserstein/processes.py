@@ -14,6 +14,7 @@ from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
 from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, FIRST_ORDER, LOWER, UPPER
+from sdpcore.experiments.wasserstein.choice import Trial, best_lower, best_upper
 from sdpcore.experiments.wasserstein.route import ROUNDING, Bracket, Mean, Route
 from sdpcore.experiments.wasserstein.setting import Setting, canonical
 from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER
@@ -23,53 +24,51 @@ from sdpcore.measures.weights import Sticks
 from sdpcore.models.laws import Process
 from sdpcore.result import Estimate
 
-BASES = "bases-0"
-# A lower bound must stand this many of its pilot's standard errors above 0, since its root is steep there.
-SURE = 3
+BASES, RETRIAL = "bases-0", "-1"
 # The end that varies less takes fewer draws, but no less than this share of them.
 LEAST_SHARE = 0.25
+MOST_COST = 4  # of one end, in units of `cost`, so that a slow bound does not make for long chunks
 AFFORDABLE_SECONDS = 0.015  # for one draw of a bound, unless the plain coupling is itself that slow
 NEGLIGIBLE = 1e-9  # in a factor: far inside the allowance for rounding, and its powers would underflow
 
 
 class TwoProcesses(Route):
     def cost(self) -> float:
+        """A lower bound takes about five times as long as the plain coupling."""
         return 6 * super().cost()
 
     def pilots(self, fitted: Json) -> Iterator[list[Chunk]]:
         yield [Chunk("bases")]
         yield [Chunk(name, needs=(BASES,)) for name in fitted[BASES].get("trials", ())]
+        first_round = {key: summary for key, summary in fitted.items() if not key.endswith(RETRIAL)}
+        close = [trial for leaders in _leaders(first_round).values() if len(leaders) > 1 for trial in leaders]
+        yield [Chunk(trial.name, 1, needs=(BASES, f"{trial.name}-0")) for trial in close]
 
     def pilot(self, streams: Streams, chunk: Chunk, inputs: Shelf) -> Outcome:
         if chunk.key == BASES:
             return self._bases()
-        # Every trial has the same random numbers, so that chance seldom decides between them.
-        return BOUNDS[chunk.stage](self._setting(inputs[BASES])).trial(Streams(streams.seed).under("trials"))
+        kind, setting = BOUNDS[chunk.stage], self._setting(inputs[BASES])
+        # The trials of a round have the same random numbers, so that chance seldom decides between them.
+        streams = Streams(streams.seed).under("trials", chunk.index)
+        if chunk.index:
+            return kind(setting, inputs[f"{chunk.stage}-0"]).retrial(streams)
+        return kind(setting).trial(streams)
 
     def design(self, fitted: Json) -> Design:
-        bases = fitted[BASES]
-        trials = [fitted[f"{name}-0"] | {"name": name} for name in bases.get("trials", ())]
+        chosen = {end: leaders[0] for end, leaders in _leaders(fitted).items() if leaders}
         ends = {}
-        if uppers := [trial for trial in trials if trial["name"] not in LOWER]:
-            ends["upper"] = min(uppers, key=lambda trial: _cautious(trial, -1))
-        if lowers := [trial for trial in trials if trial["name"] in LOWER and _cautious(trial, SURE) > 0]:
-            best = max(lowers, key=lambda trial: _cautious(trial, 1))
-            if _cautious(best, 1) * bases["unit"] > bases["floor"][0]:
-                ends["lower"] = best
-        needs = {end: _variance(trial) for end, trial in ends.items()}
-        for end, trial in ends.items():
-            share = max(needs[end] / max(needs.values()), LEAST_SHARE)
-            trial["share"] = min(share, 4 * self.cost() / trial["seconds"])
-        keys = (BASES, *(f"{trial['name']}-0" for trial in ends.values())) if ends else ()
-        return Design(bases | {"ends": ends}, keys, exact=not ends)
+        for end, trial in chosen.items():
+            share = max(trial.variance / max(other.variance for other in chosen.values()), LEAST_SHARE)
+            ends[end] = vars(trial) | {"share": min(share, MOST_COST * self.cost() / trial.seconds)}
+        keys = (BASES, *(f"{trial.name}-0" for trial in chosen.values())) if ends else ()
+        return Design(fitted[BASES] | {"ends": ends}, keys, exact=not ends)
 
     def batch(self, streams: Streams, size: int, design: Json, inputs: Shelf) -> Tally:
         setting, tally = self._setting(inputs[BASES]), {}
         for end, trial in design["ends"].items():
             bound = BOUNDS[trial["name"]](setting, inputs[f"{trial['name']}-0"])
-            tally[end] = bound.moments(
-                streams.under(end), max(math.ceil(size * trial["share"]), min(size, 2))
-            )
+            count = max(math.ceil(size * trial["share"]), min(size, 2))
+            tally[end] = bound.moments(streams.under(end), count)
         return tally
 
     def bracket(self, design: Json, tally: Tally) -> Bracket:
@@ -147,14 +146,15 @@ def _worth_a_trial(setting: Setting, *, rescaled: bool, sampled: bool) -> list[s
     return [name for name, bound in bounds.items() if bound.seconds <= affordable and bound.applies]
 
 
-def _cautious(trial: Json, errors: float) -> float:
-    """A bound as its pilot saw it, less this many standard errors."""
-    return max(trial["mean"] - errors * trial["spread"] / math.sqrt(trial["count"]), 0) ** (
-        1 / trial["power"]
-    )
-
-
-def _variance(trial: Json) -> float:
-    """Of one draw, on the scale of the distance."""
-    slope = max(trial["mean"], 1e-100) ** (1 / trial["power"] - 1) / trial["power"]
-    return max((slope * trial["spread"]) ** 2, 1e-100)
+def _leaders(fitted: Json) -> dict[str, list[Trial]]:
+    """For each end, by each bound's latest trial."""
+    bases = fitted[BASES]
+    if "known" in bases:
+        return {}
+    trials = [Trial(name, **fitted[f"{name}-0"] | fitted.get(name + RETRIAL, {})) for name in bases["trials"]]
+    return {
+        "upper": best_upper([trial for trial in trials if trial.name not in LOWER]),
+        "lower": best_lower(
+            [trial for trial in trials if trial.name in LOWER], bases["floor"][0] / bases["unit"]
+        ),
+    }

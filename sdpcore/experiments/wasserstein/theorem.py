@@ -16,7 +16,7 @@ from sdpcore.measures.weights import Sticks
 from sdpcore.models.laws import FiniteLaw
 from sdpcore.result import Claim, Estimate
 
-FIELDS_PER_REPLICATE = 8
+FIELDS_PER_REPLICATE, VALUES_AT_ONCE = 8, 2**23
 STATEMENTS = {
     "norm_gap_bound": "The distance is at least the gap in the expected integral of the norm.",
     "theorem_2_proof_as_printed": "The distance is at least the bound that ends the proof of Theorem 2, "
@@ -62,10 +62,11 @@ class TheoremTwo:
 
     def batch(self, streams: Streams, size: int, constants: Json) -> Moments:
         """The processes' terms, from the same white noise."""
-        unit, terms = constants["unit"], np.zeros((2, size * FIELDS_PER_REPLICATE))
+        count = min(size * FIELDS_PER_REPLICATE, VALUES_AT_ONCE // self.request.sites.size)
+        unit, terms = constants["unit"], np.zeros((2, count))
         for path, process in self.request.processes.items():
             field = self._fields[path]
-            noise = field.draw(streams("theorem"), terms.shape[1]) * np.float64(field.scale / unit)
+            noise = field.draw(streams("theorem"), count) * np.float64(field.scale / unit)
             sizes = norms(noise + process.mean_at(field.sites) / unit, self.request.norm)
             terms += np.array([sizes, Sticks.of(process).mean_energy * sizes**2]) * (
                 1 if path == "first" else -1

@@ -13,7 +13,7 @@ from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.setting import Setting
 from sdpcore.experiments.wasserstein.sizes import quantum
 
-TRIAL_SECONDS, LONGEST_TRIAL_SECONDS = 0.15, 0.6
+TRIAL_SECONDS, LONGEST_TRIAL_SECONDS, RETRIAL_SECONDS = 0.15, 0.6, 0.45
 LEAST_TRIAL, USEFUL_TRIAL, MOST_TRIAL = 12, 60, 512
 
 
@@ -72,6 +72,16 @@ class Bound(ABC):
         # One layout, since sums depend on it and a trip to another worker may change it.
         arrays = {name: np.array(array, order="C") for name, array in self.fitted.items()}
         return Outcome(seen | known, arrays | {"slopes": slopes})
+
+    def retrial(self, streams: Streams) -> Outcome:
+        """Measure again, for longer."""
+        count = min(round(RETRIAL_SECONDS / self.seconds), 2 * MOST_TRIAL)
+        if count <= self.trial_size:
+            return Outcome()
+        moments = self.moments(streams, count).controlled(1)
+        return Outcome(
+            {"mean": moments.mean[0], "spread": moments.std_error() * math.sqrt(count), "count": count}
+        )
 
     def moments(self, streams: Streams, count: int) -> Moments:
         """Of fresh values, and the one control."""

@@ -116,18 +116,10 @@ class AdaptedRotations(SharedRanks):
         return np.hstack([first, light]), np.hstack([second, light])
 
 
-class Rescaling(Bound):
+class Rescaling(SharedRanks):
     """One process is the other, rescaled about their common mean, and p = r. The mean here is D^p itself."""
 
     METHOD = "the gap in scale times the norm of a field"
-
-    @property
-    def applies(self) -> bool:
-        return True
-
-    @property
-    def power(self) -> float:
-        return self.setting.p
 
     def sample(self, streams: Streams, count: int) -> Array:
         moves = self.setting.white(streams, count * FIELDS_PER_DRAW)[:, 0] @ np.subtract(

@@ -16,7 +16,8 @@ from sdpcore.measures.transport import ground_distances
 from sdpcore.measures.transport_simplex import simplex
 from sdpcore.models.base import Norm
 
-REWARDS = (0.15, 0.4, 0.7)
+# The finer the weights, the more the reward must add to an atom for it to be the median.
+REWARDS, FINE_REWARDS, FINE_ENERGY = (0.15, 0.4, 0.7), (0.45, 0.7, 0.85), 0.15
 # The search over sites stops once none could lower the minimum by more than this.
 SLACK = 3e-4
 WEISZFELD_STEPS = 24
@@ -42,7 +43,8 @@ class Median(Bound):
     def fit(self, streams: Streams) -> Arrays:
         if self._norm == "l2":  # with a reward, no quick dual solution is known
             return {"reward": np.array(0.0)}
-        return self.best_of(streams, [{"reward": np.array(reward)} for reward in REWARDS])
+        rewards = FINE_REWARDS if self.setting.laws[0].mean_energy < FINE_ENERGY else REWARDS
+        return self.best_of(streams, [{"reward": np.array(reward)} for reward in rewards])
 
     def sample(self, streams: Streams, count: int) -> Array:
         draws, reward = self.setting.draw(streams, count, self.quanta), float(self.fitted["reward"])

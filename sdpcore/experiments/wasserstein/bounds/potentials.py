@@ -91,9 +91,8 @@ class _Potential(Bound):
         """Eigenvectors of the Gaussian map onto the smooth side, from the one that it stretches most."""
         overlaps = self.setting.overlaps[:MOST_MODES]
         roots = np.sqrt(overlaps + 1e-8 * self.setting.energies.max())[:, None]
-        return np.linalg.svd(
-            self.setting.factors[1 - rough, :MOST_MODES] / roots, full_matrices=False
-        ).Vh.astype(np.float32)
+        stretched = self.setting.factors[1 - rough, :MOST_MODES] / roots
+        return np.linalg.svd(stretched, full_matrices=False).Vh.astype(np.float32)
 
     def _guess(self, streams: Streams) -> tuple[SmoothedNorm, float]:
         """What would be best if l were the displacement x - y of the Gaussian map, divided by a `reach`."""
@@ -206,10 +205,8 @@ class SharedPotentials(_Potential):
         draws, phi = self.setting.draw(streams, count, self.quanta), self.phi
         masses = np.full(len(phi.anchors), 1 / len(phi.anchors))
         first, second = draws.weights[0].any(axis=0), draws.weights[1, 0] > 0
-        lows, highs = (
-            _by_draw(phi(draws.atoms[0][first]).low, first),
-            _by_draw(phi(draws.atoms[1][second]).high, second),
-        )
+        lows = _by_draw(phi(draws.atoms[0][first]).low, first)
+        highs = _by_draw(phi(draws.atoms[1][second]).high, second)
         gaps = [
             cost_from_below(draws.weights[0, :, index][:, first[index]], masses, low)[1]
             - least_cost(draws.weights[1, 0, index, second[index]], masses, high)[0]
