@@ -27,7 +27,7 @@ from service.storage.tokens import ADMINISTRATOR
 log = logging.getLogger("sdp")
 
 RETRY_SECONDS = 2
-CANCEL_SECONDS = 30.0
+CANCEL_SECONDS = 15.0
 
 
 class Submission(NamedTuple):

@@ -13,7 +13,7 @@ from benchmarks.service import Row
 from benchmarks.service.jobs import TINY, finish, lasting, seconds
 from tests.serving import SDP, serving
 
-LONG_SECONDS, REPEATS = 6, 3
+LONG_SECONDS, REPEATS = 5, 3
 
 
 def measure() -> Iterator[Row]:

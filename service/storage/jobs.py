@@ -3,6 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from service.storage.arrays import ArrayFolder
@@ -64,10 +65,12 @@ class JobStore:
             _put(connection, job, documents)
 
     def delete(self, *jobs: str) -> None:
-        with self.database.transaction() as connection:
-            connection.executemany("DELETE FROM jobs WHERE id = ?", [(job,) for job in jobs])
+        """Rows go first, so that a crash leaves no job without its files, unless that takes room we lack."""
+        with suppress(sqlite3.OperationalError):
+            self._delete_rows(jobs)
         for job in jobs:
             self.arrays(job).erase()
+        self._delete_rows(jobs)
 
     def erase_strays(self) -> None:
         """Remove the files of jobs that a crash caught half added or half deleted."""
@@ -109,6 +112,10 @@ class JobStore:
         )
         rows = self.database.read(query, owner)
         return Counter({state: jobs for state, jobs, _ in rows}), sum(size for _, _, size in rows)
+
+    def _delete_rows(self, jobs: tuple[str, ...]) -> None:
+        with self.database.transaction() as connection:
+            connection.executemany("DELETE FROM jobs WHERE id = ?", [(job,) for job in jobs])
 
 
 def _put(connection: sqlite3.Connection, job: str, documents: Documents) -> None:

@@ -122,15 +122,17 @@ def test_a_job_waits_for_room_for_its_arrays(tmp_path, monkeypatch):
 
 
 def test_the_disk_limit_counts_what_is_promised_and_what_is_stored(tmp_path):
-    with in_process(tmp_path, max_disk_gib=0.015) as http:
-        assert http.post("/v1/jobs", json=WITH_ARRAYS | {"draws": 400}).status_code == 507
+    with in_process(tmp_path) as http:
         ended(http, path := submit(http, WITH_ARRAYS))
-        refusal = http.post("/v1/jobs", json=WITH_ARRAYS)
+    stored = sum(file.stat().st_size for file in tmp_path.rglob("*.npz"))
+    with in_process(tmp_path, max_disk_gib=stored / 2**30) as http:
+        refusal = http.post("/v1/jobs", json=TINY)
         assert refusal.status_code == 507
         assert "Delete" in refusal.json()["detail"]
         http.delete(path)
-        assert not list((tmp_path / "sdp.arrays").iterdir())
-        submit(http, WITH_ARRAYS)
+        assert not list(tmp_path.rglob("*.npz"))
+        assert http.post("/v1/jobs", json=WITH_ARRAYS | {"draws": 400}).status_code == 507
+        submit(http, TINY)
 
 
 def test_ended_jobs_are_kept_unless_retention_is_set(tmp_path):

@@ -100,10 +100,10 @@ def test_an_embedded_cluster_comes_back_whichever_of_its_processes_is_killed():
 
 @pytest.mark.long
 def test_a_job_past_the_workers_memory_fails_alone():
-    points = np.random.default_rng(1).random((4096, 2)).tolist()
+    points = np.random.default_rng(1).random((5000, 2)).tolist()
     greedy = {"kind": "mean_field", "sites": {"points": points}, "process": PROCESS}
     modest = ENDLESS | {"samples": 10**6}
-    with serving(worker_memory_gib=0.35) as service:
+    with serving(worker_memory_gib=0.3) as service:
         paths = [submit(service.http, request) for request in (greedy, modest)]
         failed, survivor = (ended(service.http, path) for path in paths)
     assert "memory limit" in failed.json()["error"]
