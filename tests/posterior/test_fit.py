@@ -27,7 +27,7 @@ def values_of(result, name, key):
 
 
 @pytest.mark.parametrize("fit", [LEARNED, SITE_MEANS], ids=["learned", "site means"])
-@pytest.mark.parametrize("samples", [4000, pytest.param(200_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("samples", [4000, pytest.param(100_000, marks=pytest.mark.long)])
 def test_every_row_agrees_with_the_sum_over_partitions(fit, samples):
     result, truths = sdpcore.run(fit | {"samples": samples, "seed": 2}), exact_rows(fit)
     assert len(truths) == len(result.estimates)

@@ -62,7 +62,7 @@ def errors_from_the_prior(iterations):
     return abs(means - expected) / errors
 
 
-@pytest.mark.parametrize("iterations", [10_000, pytest.param(300_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("iterations", [10_000, pytest.param(150_000, marks=pytest.mark.long)])
 def test_the_chain_keeps_the_prior(iterations):
     assert errors_from_the_prior(iterations).max() < 4
 

@@ -101,9 +101,8 @@ class Chain:
     def retuned(self, state: State) -> tuple[State, Tuning]:
         """New proposals, and the state with its lengthscale on their lattice."""
         tuning, logs = tune(self.model, state.logs, state.labels), state.logs.copy()
-        rounding = (
-            math.ceil if logs[LENGTHSCALE] < self.model.prior[2:, LENGTHSCALE].min() + 1 else math.floor
-        )
+        # Inwards, or a lengthscale at the edge of its prior would be rounded out of it.
+        rounding = math.ceil if logs[LENGTHSCALE] < self.model.prior[2, LENGTHSCALE] + 1 else math.floor
         logs[LENGTHSCALE] = tuning.spacing * rounding(logs[LENGTHSCALE] / tuning.spacing)
         return replace(state, logs=logs), tuning
 

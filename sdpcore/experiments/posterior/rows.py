@@ -16,8 +16,8 @@ from sdpcore.experiments.posterior.scales import DEFAULTS
 from sdpcore.result import Estimate
 
 MOST_RHAT, LEAST_ESS = 1.01, 400
-# An autocorrelation time is itself estimated, about as well as by batches of this many effective draws.
-DRAWS_A_DEGREE = 10
+# Effective draws for each degree of freedom: the autocorrelation time is estimated, as well as the variance.
+DRAWS_A_DEGREE = 2
 NEARLY_ALL = 0.9  # clusters a replicate
 
 FLOORS = dict.fromkeys((*DEFAULTS, "predictive_sd"), 0.0) | {"clusters": 1.0}
