@@ -77,6 +77,14 @@ def test_the_sides_may_be_swapped_and_the_units_changed():
     )
 
 
+def test_a_sweep_is_smooth_and_passes_through_0():
+    sweep = {"second.kernel.lengthscale": [0.2, 0.3, 0.3003]}
+    result = run(process(2), process(2), sweep=sweep, samples=100)
+    same, near, next_to = (result.estimate("upper_bound", lengthscale=value) for value in (0.2, 0.3, 0.3003))
+    assert same.ci == (0, 0)
+    assert 0 < next_to.value - near.value < near.std_error
+
+
 def test_the_printed_bound_is_violated_by_the_example():
     result = sdpcore.run(json.loads((ROOT / "examples" / "wasserstein_as_printed.json").read_text()))
     assert result.claim("theorem_2_proof_as_printed").verdict == "violated"

@@ -71,9 +71,11 @@ def test_one_atom_against_points_is_transport_on_the_line(p, r):
     assert upper.value < 1.04 * lower.value
 
 
-@pytest.mark.parametrize("weights", [{}, {"discount": 0.5}])
-def test_the_bracket_against_a_process_closes(weights):
-    result = run(finite_law(2, 4, 3), process(2, **weights))
+@pytest.mark.parametrize(
+    ("measures", "weights"), [(4, {}), (4, {"discount": 0.5}), pytest.param(200, {}, marks=pytest.mark.long)]
+)
+def test_the_bracket_against_a_process_closes(measures, weights):
+    result = run(finite_law(2, measures, 3), process(2, **weights))
     lower, upper = ends(result)
     assert upper.value == pytest.approx(lower.value, rel=0.01)
     assert result.converged

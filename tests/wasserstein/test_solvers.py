@@ -1,6 +1,7 @@
 """Each minimum behind a lower bound, against a slow and plain way to find it."""
 
 import numpy as np
+import ot
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from sdpcore.experiments.wasserstein.bounds.clusters import mean_log_sum
 from sdpcore.experiments.wasserstein.bounds.median import geometric_medians, sitewise_medians, sup_median
 from sdpcore.experiments.wasserstein.bounds.partitions import least_partition
 from sdpcore.experiments.wasserstein.bounds.smoothed_norm import SmoothedNorm, into_dual_ball
-from sdpcore.experiments.wasserstein.inner import power_from_above, power_from_below
+from sdpcore.experiments.wasserstein.inner import costs_from_below, power_from_above, power_from_below
 from sdpcore.fields.norms import norms
 from sdpcore.measures.weights import Sticks
 
@@ -91,6 +92,19 @@ def test_smoothed_norm_is_bracketed_and_lipschitz(norm):
     assert (high - low).mean() < 0.01
     moved = fields + rng.normal(size=fields.shape)
     assert (low - phi(moved).high <= norms(fields - moved, norm)[:, None] + 1e-12).all()
+
+
+@given(seeds)
+def test_potentials_price_their_own_version_exactly_and_another_from_below(seed):
+    rng = np.random.default_rng(seed)
+    own, other = np.append(rng.dirichlet(np.ones(4)), 0), rng.dirichlet(np.ones(5))
+    targets, costs = [rng.dirichlet(np.ones(size)) for size in (2, 9)], rng.normal(size=(5, 11))
+    for second in (own, other):
+        found = costs_from_below(np.array([own, second]), np.concatenate(targets), costs, np.array([2, 11]))
+        for (cost, floor), masses, block in zip(found, targets, np.hsplit(costs + 10, [2]), strict=True):
+            assert cost == pytest.approx(ot.emd2(own, masses, block) - 10)
+            assert floor <= ot.emd2(second, masses, block) - 10 + 1e-9
+            assert second is other or floor == pytest.approx(cost)
 
 
 @given(st.floats(1e-3, 10), st.floats(0, 10), st.floats(0.1, 8))

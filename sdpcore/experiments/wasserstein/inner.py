@@ -5,6 +5,7 @@ choice. The price is linear in the second version, so its mean is the true measu
 """
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 
 from sdpcore.arrays import Array
@@ -13,22 +14,56 @@ from sdpcore.measures.transport_simplex import simplex
 TINY = 1e-30
 
 
-def least_cost(first: Array, second: Array, costs: Array) -> tuple[float, Array]:
-    """The optimum between these weights, some of them 0, and a potential for each column in use."""
+def least_cost(first: Array, second: Array, costs: Array) -> float:
+    """The optimum between these weights, some of which may be 0."""
     rows, columns = first > 0, second > 0
     used = costs if rows.all() else costs[rows]
     used = used if columns.all() else used[:, columns]
     floor = used.min()
-    cost, _, _, potential = simplex(
-        first[rows], second[columns], np.subtract(used, floor, dtype=float, order="C")
-    )
-    return cost + floor, potential[len(used) :]
+    return floor + _optimum(first[rows], second[columns], np.subtract(used, floor, dtype=float, order="C"))[0]
 
 
-def cost_from_below(versions: Array, masses: Array, costs: Array) -> tuple[float, float]:
-    """The first version's cost to these positive masses, and a number whose mean is at most the true cost."""
-    cost, prices = least_cost(versions[0], masses, costs)
-    return cost, masses @ prices + versions[1] @ (costs - prices).min(axis=1)
+def costs_from_below(versions: Array, masses: Array, costs: Array, ends: Array | None = None) -> Array:
+    """For each measure: the first version's cost to it, and a number whose mean is at most the true cost.
+
+    The measures' positive `masses` lie side by side, and each stops at one of `ends`. By default there is one.
+    """
+    ends = np.array([len(masses)]) if ends is None else ends
+    floor, used = float(costs.min()), np.flatnonzero(versions[0])
+    raised = np.subtract(costs, floor, dtype=float, order="C")
+    return floor + _priced(used, versions[0, used], np.ascontiguousarray(versions[1]), masses, raised, ends)
+
+
+@njit(cache=True, nogil=True)
+def _priced(used: Array, first: Array, second: Array, masses: Array, costs: Array, ends: Array) -> Array:
+    """The first version's dual potentials on a measure, extended to the second version's atoms."""
+    found, start = np.empty((len(ends), 2)), 0
+    for measure, end in enumerate(ends):
+        block = np.empty((len(used), end - start))
+        for row in range(len(used)):
+            for column in range(end - start):
+                block[row, column] = costs[used[row], start + column]
+        found[measure, 0], prices = _optimum(first, masses[start:end], block)
+        total = 0.0
+        for column in range(end - start):
+            total += masses[start + column] * prices[column]
+        for row in range(len(second)):
+            least = np.inf
+            for column in range(end - start):
+                least = min(least, costs[row, start + column] - prices[column])
+            total += second[row] * least
+        found[measure, 1], start = total, end
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _optimum(first: Array, second: Array, costs: Array) -> tuple[float, Array]:
+    """The least cost, and the columns' potentials. The simplex is quicker with more rows than columns."""
+    if len(first) >= len(second):
+        cost, _, _, potential = simplex(first, second, costs)
+        return cost, potential[len(first) :]
+    cost, _, _, potential = simplex(second, first, costs.T.copy())
+    return cost, -potential[: len(second)]
 
 
 def power_from_below(guess: Array, value: Array, power: float) -> Array:

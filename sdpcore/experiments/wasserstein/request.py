@@ -56,10 +56,9 @@ class Wasserstein(Pair):
         if finite is None:
             return sizes.pair_seconds(atoms, atoms, self.sites.size)
         (process,) = self.processes.values()
-        solves = (
-            sizes.transport_seconds(atoms, len(each.weights), self.sites.size) for each in finite.measures
-        )
-        return atoms * draw_seconds(self.sites, process.kernel) + 2 * sum(solves)
+        columns = [len(measure.weights) for measure in finite.measures]
+        solves = sum(sizes.transport_seconds(atoms, count, self.sites.size) for count in columns)
+        return 1e-4 + atoms * draw_seconds(self.sites, process.kernel) + solves * (1 + 1 / len(columns))
 
     def check(self) -> None:
         super().check()

@@ -20,7 +20,7 @@ from sdpcore.engine.streams import Streams
 from sdpcore.experiments.draw_distance.sides import FiniteSide, ProcessSide, power_mean, sides
 from sdpcore.experiments.wasserstein.formulas import CEILING, moment_ceiling
 from sdpcore.experiments.wasserstein.inner import (
-    cost_from_below,
+    costs_from_below,
     least_cost,
     power_from_above,
     power_from_below,
@@ -32,7 +32,7 @@ from sdpcore.measures.ranked import compress, ranked, thin
 from sdpcore.measures.transport import ground_costs, solve
 from sdpcore.models.laws import FiniteLaw
 
-PILOT_CHUNKS, PILOT_SECONDS, PILOT_DRAWS_PER_MEASURE = 4, 0.5, 150
+MOST_PILOT_CHUNKS, PILOT_DRAWS_PER_MEASURE = 6, 150
 POTENTIALS = "potentials-0"
 VALUES_AT_ONCE = 2**22
 # The share of the mass that is lumped, which is all that keeps the ends apart against a single measure.
@@ -40,16 +40,17 @@ LIGHT = 0.01
 
 
 class FiniteAndProcess(Route):
-    BLOCK_SECONDS = 0.6  # the ends come closer as a block grows
+    BLOCK_SECONDS = 1.0  # the ends come closer as a block grows
 
     def cost(self) -> float:
         """No less than makes a block of a few hundred draws for each measure, past which little is gained."""
         return max(super().cost(), self.BLOCK_SECONDS / (256 * self._measures))
 
     def pilots(self, fitted: Json) -> Iterator[list[Chunk]]:
-        wanted = PILOT_DRAWS_PER_MEASURE * (self._measures - 1) / PILOT_CHUNKS
-        size = math.ceil(max(min(wanted, PILOT_SECONDS / super().cost()), 1))
-        costs = [Chunk("costs", index, {"size": size}) for index in range(PILOT_CHUNKS)]
+        wanted = PILOT_DRAWS_PER_MEASURE * (self._measures - 1) + 1
+        size = math.ceil(min(wanted, self.BLOCK_SECONDS / super().cost()))
+        chunks = min(math.ceil(wanted / size), MOST_PILOT_CHUNKS)
+        costs = [Chunk("costs", index, {"size": size}) for index in range(chunks)]
         yield costs
         yield [Chunk("potentials", needs=tuple(chunk.key for chunk in costs))]
 
@@ -78,11 +79,10 @@ class FiniteAndProcess(Route):
         plan = solve(np.ones(size), probabilities, guesses**self._exponent).plan
         upper = 0.0
         for draw, atoms in enumerate(self._atoms(streams, weights)):
+            second = weights[1, draw, weights[:, draw].any(axis=0)]
             for chosen in np.flatnonzero(plan[draw]):
                 masses, points = self._targets[chosen]
-                cost, _ = least_cost(
-                    weights[1, draw, weights[:, draw].any(axis=0)], masses, self._costs(atoms, points)
-                )
+                cost = least_cost(second, masses, self._costs(atoms, points))
                 upper += plan[draw, chosen] * power_from_above(guesses[draw, chosen], cost, self._exponent)
         return {"lower": Moments.of([lower, surplus, *controls]), "gap": Moments.of([upper - lower.mean()])}
 
@@ -143,13 +143,12 @@ class FiniteAndProcess(Route):
 
     def _from_below(self, streams: Streams, weights: Array) -> tuple[Array, Array, Array]:
         """For each draw and measure: W_r^r for the first version, and W_r^p from below. Then a control."""
+        masses, points = map(np.concatenate, zip(*self._targets, strict=True))
+        ends = np.cumsum([len(each) for each, _ in self._targets])
         found, surplus = np.empty((weights.shape[1], len(self._targets), 2)), np.empty(weights.shape[1])
         for draw, atoms in enumerate(self._atoms(streams, weights)):
             versions = weights[:, draw, weights[:, draw].any(axis=0)]
-            found[draw] = [
-                cost_from_below(versions, masses, self._costs(atoms, points))
-                for masses, points in self._targets
-            ]
+            found[draw] = costs_from_below(versions, masses, self._costs(atoms, points), ends)
             surplus[draw] = versions[1] @ norms(atoms, "l2") ** 2 - self._sides[1].variance
         guesses = np.maximum(found[..., 0], 0)
         return guesses, power_from_below(guesses, found[..., 1], self._exponent), surplus

@@ -20,9 +20,10 @@ def atoms(law: Sticks, quantum: float) -> float:
 
 
 def transport_seconds(rows: float, columns: float, sites: int) -> float:
-    return 2e-5 + rows * columns * (1.5e-8 + 4e-11 * min(rows, columns) + 5e-11 * sites)
+    return 1e-6 + rows * columns * (1.5e-8 + 4e-11 * min(rows, columns) + 5e-11 * sites)
 
 
 def pair_seconds(first: float, second: float, sites: int) -> float:
     """To draw two measures with this many atoms, and solve the transport between them."""
-    return 2 * max(first, second) * sites * (8e-9 + 2e-11 * sites) + transport_seconds(first, second, sites)
+    colouring = 2 * max(first, second) * sites * (8e-9 + 2e-11 * sites)
+    return 2e-5 + colouring + transport_seconds(first, second, sites)

@@ -60,7 +60,7 @@ class SharedRanks(Bound):
         for index in range(count):
             (first, starts), (second, ends) = draws.measure(0, index), draws.measure(1, index)
             ground = ground_costs(starts, ends, setting.norm, setting.r)
-            costs[index] = [least_cost(*pair, ground)[0] for pair in zip(first, second, strict=True)]
+            costs[index] = [least_cost(*pair, ground) for pair in zip(first, second, strict=True)]
         return draws.table(power_from_above(costs[:, 0], costs[:, -1], setting.p / setting.r))
 
 

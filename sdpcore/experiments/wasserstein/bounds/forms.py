@@ -9,7 +9,7 @@ import numpy as np
 from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound
-from sdpcore.experiments.wasserstein.inner import cost_from_below, least_cost
+from sdpcore.experiments.wasserstein.inner import costs_from_below, least_cost
 from sdpcore.experiments.wasserstein.setting import Draws, mean_fields
 from sdpcore.experiments.wasserstein.sizes import atoms, quantum, transport_seconds
 from sdpcore.fields.norms import norms
@@ -67,8 +67,8 @@ class SharedForms(Bound):
         forms, masses = -fitted["forms"].T, fitted["masses"]
         for index in range(count):
             (first, starts), (second, ends) = draws.measure(0, index), draws.measure(1, index)
-            gaps[index] = cost_from_below(first, masses, starts @ forms)[1]
-            gaps[index] -= least_cost(second[0], masses, ends @ forms)[0]
+            gaps[index] = costs_from_below(first, masses, starts @ forms)[0, 1]
+            gaps[index] -= least_cost(second[0], masses, ends @ forms)
         guess, mean = (mean_fields(version, draws.atoms[0]) for version in draws.weights[0])
         other = norms(mean_fields(draws.weights[1, 0], draws.atoms[1]), "l2")
         return draws, np.array([gaps, np.vecdot(steepest_forms(guess, "l2"), mean) - other])

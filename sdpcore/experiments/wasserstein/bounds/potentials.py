@@ -12,7 +12,7 @@ from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound
 from sdpcore.experiments.wasserstein.bounds.smoothed_norm import STEPS, SmoothedNorm, into_dual_ball
-from sdpcore.experiments.wasserstein.inner import cost_from_below, least_cost
+from sdpcore.experiments.wasserstein.inner import costs_from_below, least_cost
 from sdpcore.experiments.wasserstein.setting import Draws
 from sdpcore.experiments.wasserstein.sizes import atoms
 from sdpcore.fields.norms import norms
@@ -208,8 +208,8 @@ class SharedPotentials(_Potential):
         lows = _by_draw(phi(draws.atoms[0][first]).low, first)
         highs = _by_draw(phi(draws.atoms[1][second]).high, second)
         gaps = [
-            cost_from_below(draws.weights[0, :, index][:, first[index]], masses, low)[1]
-            - least_cost(draws.weights[1, 0, index, second[index]], masses, high)[0]
+            costs_from_below(draws.weights[0, :, index][:, first[index]], masses, low)[0, 1]
+            - least_cost(draws.weights[1, 0, index, second[index]], masses, high)
             for index, (low, high) in enumerate(zip(lows, highs, strict=True))
         ]
         return draws.table(gaps)
