@@ -11,6 +11,7 @@ from typing import Any
 
 import dask
 import psutil
+from dask.utils import key_split
 from distributed import Scheduler, Worker
 from distributed.comm import get_address_host
 from distributed.core import Status
@@ -138,4 +139,5 @@ def _overwhelmed(worker: Worker, memory_gib: float) -> bool:
 
 async def _until(condition: Callable[[], bool]) -> None:
     while not (orphaned() or condition()):
+        key_split.cache_clear()  # it would remember the keys of 100,000 finished chunks
         await asyncio.sleep(POLL_SECONDS)

@@ -128,10 +128,10 @@ class Dispatcher:
         self.traffic.add(job)
         saved, pause, counted = job.folds, CHECKPOINT_SECONDS, time.monotonic()
         while not (job.ending or self.stopping):
-            job.attention.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await job.attention.wait()
+            job.attention.clear()
             now = time.monotonic()
             if self.traffic.has_chunks(job) and not self.obstacle(job.id):
                 job.seconds += now - counted
