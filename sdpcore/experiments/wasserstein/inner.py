@@ -26,7 +26,7 @@ def least_cost(first: Array, second: Array, costs: Array) -> float:
 def costs_from_below(versions: Array, masses: Array, costs: Array, ends: Array | None = None) -> Array:
     """For each measure: the first version's cost to it, and a number whose mean is at most the true cost.
 
-    The measures' positive `masses` lie side by side, and each stops at one of `ends`. By default there is one.
+    The measures' positive `masses` lie side by side, and stop at `ends`. By default there is one.
     """
     ends = np.array([len(masses)]) if ends is None else ends
     floor, used = float(costs.min()), np.flatnonzero(versions[0])
