@@ -1,5 +1,6 @@
 """Exact transport between two discrete measures: the least sum of plan[i, j] costs[i, j] over couplings."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from sdpcore.measures.transport_costs import ground_costs as ground_costs
 from sdpcore.measures.transport_costs import ground_distances as ground_distances
 from sdpcore.measures.transport_simplex import simplex
 
-# A flow below this share of the lighter of its two ends is what rounding left of a subtraction.
+# A flow below this may be only what rounding left of a subtraction.
 RESIDUE = 1e-14
+# It is taken for that unless it is more than this share of the lighter of its two ends.
+LEAST_SHARE = 1e-6
 # Costs this many times above any that could matter are lowered, as they take digits from the potentials.
 HEADROOM = 1e3
 # A least cost above this share of the largest entry has its digits without that care.
@@ -39,10 +42,12 @@ def solve(first_weights: ArrayLike, second_weights: ArrayLike, costs: ArrayLike)
     if not all(weights.min() >= 0 and 0 < weights.sum() < np.inf for weights in (first, second)):
         raise ValueError("weights must be finite, not negative, and not all 0")
     rows, columns = np.flatnonzero(first), np.flatnonzero(second)
+    # Exact sums, so that the same weights in another order stay the same.
+    first, second = first / math.fsum(first), second / math.fsum(second)
     if (len(rows), len(columns)) == matrix.shape:
-        return _solve_positive(first / first.sum(), second / second.sum(), matrix)
+        return _solve_positive(first, second, matrix)
     kept = np.ix_(rows, columns)
-    found = _solve_positive(first[rows] / first.sum(), second[columns] / second.sum(), matrix[kept])
+    found = _solve_positive(first[rows], second[columns], matrix[kept])
     plan = np.zeros(matrix.shape)
     plan[kept] = found.plan
     second_potentials = (matrix[rows] - found.first_potentials[:, None]).min(axis=0)
@@ -89,7 +94,10 @@ def _solve_positive(first: Array, second: Array, costs: Array) -> Transport:
     while True:
         unit = capped.max() or 1.0
         _, parent, flow, potential = simplex(first, second, np.divide(capped, unit, order="C"))
-        nodes = np.flatnonzero((parent >= 0) & (flow > RESIDUE * np.minimum(masses, masses[parent])))
+        if ((parent >= 0) & (flow > 0) & (flow < RESIDUE)).any():
+            flow = _exact_flows(masses, parent)
+        least = np.minimum(RESIDUE, LEAST_SHARE * np.minimum(masses, masses[parent]))
+        nodes = np.flatnonzero((parent >= 0) & (flow > least))
         arcs = np.minimum(nodes, parent[nodes]), np.maximum(nodes, parent[nodes]) - len(first)
         cap = capped[arcs].max() * len(masses)
         if not 0 < cap * HEADROOM < unit:
@@ -100,3 +108,22 @@ def _solve_positive(first: Array, second: Array, costs: Array) -> Transport:
     potential *= unit
     cost = float(flow[nodes] @ costs[arcs])
     return Transport(cost, plan, floor - potential[: len(first)], potential[len(first) :])
+
+
+def _exact_flows(masses: Array, parent: Array) -> Array:
+    """Each arc carries what the nodes below it have over, summed as integers.
+
+    At a high order r, a flow of 1e-17 that should be 0 would add 1e-17^(1/r) of a distance.
+    """
+    unit = 2**1074  # every float is a whole multiple of 1 over this
+    ratios = map(float.as_integer_ratio, masses.tolist())
+    surplus = [top * (unit // bottom) for top, bottom in ratios]
+    children = np.bincount(parent[parent >= 0], minlength=len(masses))
+    leaves = np.flatnonzero(children == 0).tolist()
+    for node in leaves:
+        if (above := parent[node]) >= 0:
+            surplus[above] -= surplus[node]
+            children[above] -= 1
+            if children[above] == 0:
+                leaves.append(above)
+    return np.array([max(amount, 0) / unit for amount in surplus])

@@ -104,3 +104,11 @@ def test_ground_distances_are_those_of_scipy(seed, rows, columns, sites, precisi
     ]:
         expected = cdist(x, y, metric) / unit
         np.testing.assert_allclose(ground_distances(x, y, norm), expected, rtol=10 * np.finfo(precision).eps)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0.2, 2]), st.sampled_from([1, 8, 100]))
+def test_a_measure_is_at_distance_zero_from_itself_in_any_order(seed, evenness, r):
+    rng = np.random.default_rng(seed)
+    weights, atoms, order = rng.dirichlet([evenness] * 7), rng.random(7), rng.permutation(7)
+    distances = abs(atoms[:, None] - atoms[order])
+    assert wasserstein_plan(weights, weights[order], distances, r)[0] == 0
