@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import sdpcore
 from benchmarks.calibration.truncation import STUDIES
 from sdpcore.experiments.truncation import cuts, sampler
+from sdpcore.experiments.truncation.experiment import TruncationExperiment
 from tests.support import MATERN, ROOT, agrees
 from tests.truncation.plain import plain_rows
 
@@ -90,6 +91,22 @@ def test_every_tail_and_bound_reaches_five_percent_near_1e_minus_10(norm):
         (row,) = sdpcore.run(case).estimates
         assert 1e-12 < row.value < 1e-8
         assert row.half_width <= 0.05 * row.value
+
+
+def test_a_rough_pilot_for_mu_leaves_no_bias_in_a_steep_row(monkeypatch):
+    monkeypatch.setattr(TruncationExperiment, "_draw_cost", 1.0)  # the small pilot of a very large field
+    monkeypatch.setattr(TruncationExperiment, "cost", lambda self: 1e-6)
+    fields = {
+        "weights": [1],
+        "levels": [0],
+        "thresholds": [7.5],
+        "outputs": ["tail_bound"],
+        "samples": 200_000,
+    }
+    case = request({"kernel": {"family": "white"}}, sites={"grid": [1]}, **fields)
+    for seed in range(10):
+        row = sdpcore.run(case | {"seed": seed}).estimate("tail_bound")
+        assert agrees(row, np.exp(-((7.5 - np.sqrt(2 / np.pi)) ** 2) / 2))
 
 
 def test_an_impossible_tail_ends_at_once_with_an_interval_that_is_not_a_point():

@@ -68,7 +68,7 @@ def _at_mu(means: Array) -> tuple[float, Array]:
         np.array([x * (x - 1) / 2, 1 - x**2, x * (x + 1) / 2]),
         np.array([x - 0.5, -2 * x, x + 0.5]),
     )
-    if values.min() < 1e-200 or values.max() > 2 * values.min():
+    if values.min() < 1e-200 or values.max() > 1e3 * values.min():
         return float(basis @ values), np.append(basis, slopes @ values)
     # A tail is nearer to a parabola in logs.
     value = math.exp(min(basis @ np.log(values), 1))
