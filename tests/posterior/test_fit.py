@@ -181,3 +181,20 @@ def test_units_change_the_answers_by_those_units_and_nothing_else():
             [before.value, *before.ci], rel=1e-4
         )
     assert (first.arrays["coclustering"] == second.arrays["coclustering"]).all()
+
+
+def test_few_data_on_the_log_scale_give_medians_on_which_seeds_agree():
+    few = {
+        "kind": "posterior",
+        "sites": {"grid": [2]},
+        "process": {"kernel": {"family": "exponential"}},
+        "observations": [[1, 2], [30, 5], [2, 1], [80, 60], [4, 90], [1, 3]],
+        "transform": "log",
+    }
+    first, second = (sdpcore.run(few | {"seed": seed}) for seed in (0, 1))
+    assert any("posterior medians" in warning for warning in first.warnings)
+    for name in ("predictive_mean", "predictive_sd"):
+        row, other = first.estimate(name, site=0), second.estimate(name, site=0)
+        assert row.method == "posterior median"
+        assert 1 < row.ci[0] < row.ci[1] < 1000
+        assert agrees(row, other.value, other.std_error)

@@ -112,7 +112,7 @@ class PosteriorExperiment(Experiment[Posterior]):
         estimates.sort(key=lambda row: request.ROWS.index(row.name))
         if state["summarised"] is None:
             return Report(estimates, samples=samples)
-        warnings = judged["warnings"] + scores.warnings(estimates)
+        warnings = judged["warnings"] + scores.warnings(estimates) + rows.median_warnings(estimates)
         if unmet := [text for text, _ in rows.unmet(request, judged)]:
             effort = "samples" if request.samples else "max_samples"
             warnings.append(

@@ -145,15 +145,25 @@ def site_rows(request: Posterior, new: range, means: Array, variances: Array) ->
     """
     places: list[Json] = [{"site": site} for site in range(len(means) - len(new))]
     places += [{"new_site": site} for site in new]
-    found = []
-    if request.wants("predictive_mean"):
-        found += rows.describe([("predictive_mean", at) for at in places], means, request.confidence)
-    if request.wants("predictive_sd"):
-        squares = variances + (means - means.mean(axis=(1, 2), keepdims=True)) ** 2
-        sds = np.sqrt(squares.mean(axis=(1, 2), keepdims=True)) + 1e-300
-        names = [("predictive_sd", at) for at in places]
-        found += rows.describe(names, np.sqrt(squares), request.confidence, (squares / sds + sds) / 2)
-    return found
+    squares = variances + (means - means.mean(axis=(1, 2), keepdims=True)) ** 2
+    # A variance that the data leave vague gives exp(field) so heavy a tail that no average of it settles.
+    by_median = bool(request.transform) and rows.is_heavy_tailed(squares)
+    if by_median:
+        sds = np.sqrt(variances + (means - np.median(means, axis=(1, 2), keepdims=True)) ** 2)
+        linear_means, linear_sds = rows.linear_median(means), rows.linear_median(sds)
+    else:
+        sds, overall = np.sqrt(squares), np.sqrt(squares.mean(axis=(1, 2), keepdims=True)) + 1e-300
+        linear_means, linear_sds = means, (squares / overall + overall) / 2
+    found = [
+        row
+        for name, draws, linear in [
+            ("predictive_mean", means, linear_means),
+            ("predictive_sd", sds, linear_sds),
+        ]
+        if request.wants(name)
+        for row in rows.describe([(name, at) for at in places], draws, request.confidence, linear)
+    ]
+    return [row.model_copy(update={"method": rows.MEDIAN}) for row in found] if by_median else found
 
 
 def pooled(parts: Iterable[Arrays]) -> tuple[Array, Array]:

@@ -19,6 +19,8 @@ MOST_RHAT, LEAST_ESS = 1.01, 400
 # Effective draws for each degree of freedom: the autocorrelation time is estimated, as well as the variance.
 DRAWS_A_DEGREE = 2
 NEARLY_ALL = 0.9  # clusters a replicate
+HEAVY_TAIL = 0.5  # the Pareto shape from which draws have no variance
+MEDIAN = "posterior median"
 
 FLOORS = dict.fromkeys((*DEFAULTS, "predictive_sd"), 0.0) | {"clusters": 1.0}
 
@@ -60,6 +62,29 @@ def mean_and_error(draws: Array) -> tuple[Array, Array, Array]:
         unit * scaled.std(axis=(1, 2), ddof=1) / np.sqrt(sizes),
         sizes,
     )
+
+
+def is_heavy_tailed(draws: Array) -> bool:
+    """Whether the typical row of these positive draws has too heavy a tail to average, by Hill's estimate."""
+    logs = np.sort(np.log(np.maximum(draws.reshape(len(draws), -1), 1e-300)), axis=1)
+    top = logs[:, -1 - math.ceil(min(3 * math.sqrt(logs.shape[1]), logs.shape[1] / 5)) :]
+    return bool(np.median(top[:, 1:].mean(axis=1) - top[:, 0]) > HEAVY_TAIL)
+
+
+def linear_median(draws: Array) -> Array:
+    """Draws whose mean is each row's median, and has its Monte Carlo error (Bahadur's representation)."""
+    below, median, above = np.quantile(draws, [0.45, 0.5, 0.55], axis=(1, 2), keepdims=True)
+    over = draws > median
+    return median + (over - over.mean(axis=(1, 2), keepdims=True)) * (above - below) / 0.1
+
+
+def median_warnings(estimates: Sequence[Estimate]) -> list[str]:
+    if not any(row.method == MEDIAN for row in estimates):
+        return []
+    return [
+        "On the data's own scale, these data leave the predictive mean and sd without a stable average, so "
+        "those rows are posterior medians. More data, or narrower priors on the variances, would give means."
+    ]
 
 
 def scalar_names(request: Posterior) -> list[Name]:
