@@ -62,10 +62,12 @@ def test_data_size_alone_gives_an_exact_level():
     )
 
 
-def test_a_risk_that_no_level_meets_says_so():
-    result = sdpcore.run(
-        BASE | {"process": {"alpha": 1, "discount": 0.95, "kernel": MATERN}, "thresholds": [1e-9]}
-    )
+@pytest.mark.parametrize(
+    "changes", [{"thresholds": [1e-9]}, {"data_size": 100}, {"thresholds": None, "data_size": 100}]
+)
+def test_a_risk_that_no_level_meets_gives_no_level(changes):
+    result = sdpcore.run(BASE | {"process": {"alpha": 1, "discount": 0.95, "kernel": MATERN}} | changes)
+    assert not result.estimates
     assert "no level up to 1,000,000,000" in result.warnings[0]
 
 

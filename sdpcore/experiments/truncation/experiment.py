@@ -17,12 +17,16 @@ from sdpcore.experiments.truncation.claims import claims
 from sdpcore.experiments.truncation.cuts import Cut, Cuts
 from sdpcore.experiments.truncation.integrands import Integrands, Item, bound_given_weights
 from sdpcore.experiments.truncation.pilot import Pilot
-from sdpcore.experiments.truncation.request import BOUNDS, TAILS, Remainder, Truncation
+from sdpcore.experiments.truncation.request import BOUNDS, MAX_LEVEL, TAILS, Remainder, Truncation
 from sdpcore.experiments.truncation.sampler import Draws, Mixture, Sampler
 from sdpcore.fields.limits import draw_seconds
 from sdpcore.result import Estimate
 
 SETTLED = 1e-12  # a probability whose whole interval is below this has met any tolerance
+NO_LEVEL = (
+    f"Where recommended_level is missing, no level up to {MAX_LEVEL:,} is enough. "
+    "Lower the discount, or allow a larger threshold or risk."
+)
 
 
 class TruncationExperiment(MonteCarlo[Truncation]):
@@ -93,12 +97,10 @@ class TruncationExperiment(MonteCarlo[Truncation]):
             if self.request.wants(row.name)
         ]
         verdicts = claims(self.request, estimates)
-        warnings = []
-        for row, _ in self._recommendations(design, tally):
-            estimates.append(row)
-            if row.value == self.cuts.last_level and not self.request.weights:
-                warnings.append(f"{row.title}: no level up to {row.value:,.0f} was shown to be enough.")
-        return Report(estimates, verdicts, warnings)
+        recommended = [row for row, _ in self._recommendations(design, tally)]
+        asked = len(self._questions) or bool(self.request.risk and self.request.wants("recommended_level"))
+        warnings = [NO_LEVEL] if len(recommended) < asked else []
+        return Report(estimates + recommended, verdicts, warnings)
 
     def unmet(self, design: Json, tally: Tally) -> list[tuple[Estimate, float]]:
         unmet = [pair for pair in super().unmet(design, tally) if pair[0].name != "recommended_level"]
@@ -131,8 +133,11 @@ class TruncationExperiment(MonteCarlo[Truncation]):
 
     def _recommendations(self, design: Json, tally: Tally) -> Iterator[tuple[Estimate, list[Estimate]]]:
         """Each recommended level, with the tails of the candidates that are still in doubt."""
+        seated = design["data"]["level"] if design["data"] else 0
+        if seated > self.cuts.last_level:
+            return
         if self.request.risk and not self.thresholds and self.request.wants("recommended_level"):
-            yield rows.exact("recommended_level", {}, min(design["data"]["level"], self.cuts.last_level)), []
+            yield rows.exact("recommended_level", {}, seated), []
         items = self._tallied(design["searches"])
         for index, (threshold, remainder) in enumerate(self._questions):
             levels, least = (design["searches"][index][name] for name in ("levels", "least"))
@@ -145,6 +150,8 @@ class TruncationExperiment(MonteCarlo[Truncation]):
             row = search.recommend(
                 {"threshold": threshold, "remainder": remainder}, levels, tails, self.cuts, least
             )
+            if row is None:
+                continue
             nearest = np.unique(np.searchsorted(levels, [row.ci[0], row.ci[1] - 1]).clip(max=len(levels) - 1))
             yield row, [tails[place] for place in nearest]
 

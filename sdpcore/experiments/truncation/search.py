@@ -73,8 +73,8 @@ def candidates(pilot: Pilot, cuts: Cuts, threshold: float, remainder: Remainder,
     return sorted({int(np.clip(round(level), least, last)) for level in [*inner, *outer]})
 
 
-def recommend(at: Json, levels: list[int], tails: list[Estimate], cuts: Cuts, least: int) -> Estimate:
-    """From the candidates' tails. Between two candidates, the log of the tail is linear in the level."""
+def recommend(at: Json, levels: list[int], tails: list[Estimate], cuts: Cuts, least: int) -> Estimate | None:
+    """From the candidates' tails, whose log is linear between them. None if no level allowed is enough."""
     risk, last = cuts.request.risk or 0.0, cuts.last_level
 
     def crossing(end: int) -> int | None:
@@ -88,8 +88,9 @@ def recommend(at: Json, levels: list[int], tails: list[Estimate], cuts: Cuts, le
         share = above[index - 1] / (above[index - 1] - above[index])
         return min(levels[index - 1] + 1 + int(share * (levels[index] - levels[index - 1])), levels[index])
 
-    low = crossing(0)
-    low = min(levels[-1] + 1, last) if low is None else low
-    high = crossing(1)
-    high = last if high is None else high
-    return Estimate(name="recommended_level", at=at, value=high, std_error=None, ci=(min(low, high), high))
+    low, high = crossing(0), crossing(1)
+    low = levels[-1] + 1 if low is None else low
+    if low > last:
+        return None
+    high = last + 1 if high is None else high
+    return Estimate(name="recommended_level", at=at, value=high, std_error=None, ci=(low, high))

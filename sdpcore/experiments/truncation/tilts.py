@@ -43,7 +43,9 @@ class SiteTilts:
         self.field, self.tilts = field, tilts
         # Less the largest, so that float32 keeps Z beside a large mean.
         signed = np.concatenate([offset, -offset]) - abs(offset).max()
-        self.offsets = {pull: (pull * signed).astype(np.float32) for pull, strength in tilts if strength}
+        self.offsets = {
+            pull: np.maximum(pull * signed, -1e30).astype(np.float32) for pull, strength in tilts if strength
+        }
         variances = np.tile(field.variances / field.scale**2, 2)
         self.log_totals, self.cumulative = np.zeros(len(tilts)), {}
         for index, (pull, strength) in enumerate(tilts):
