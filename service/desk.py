@@ -14,7 +14,7 @@ from sdpcore.arrays import Json
 from sdpcore.engine.loop import Run
 from sdpcore.engine.remote import fingerprint
 from sdpcore.errors import invalid, nearest
-from sdpcore.kinds import parse
+from sdpcore.kinds import parse, request_model
 from sdpcore.models.request import EFFORT, Request
 from sdpcore.result import Result
 from service.dispatch.dispatcher import Dispatcher
@@ -159,7 +159,7 @@ class Desk:
         arrays.share(self.store.arrays(earlier.id))
         run = Run.refining(request, arrays, parse(self._read(earlier)), json.loads(checkpoint))
         samples, fraction = run.progress()
-        note = f"Refines job {earlier.id}, from {samples:,} of its samples."
+        note = f"Refines job {earlier.id}, and reuses what work of it a fresh run would repeat."
         return json.dumps(run.checkpoint()), {
             "code": earlier.code,
             "samples": samples,
@@ -179,6 +179,8 @@ def _decode(body: bytes) -> Any:
 
 
 def _refined(request: Json, effort: Any) -> Request:
+    if not request_model(request["kind"]).STOPS:
+        raise invalid("", f"a {request['kind']} job has no stopping rule to refine; submit a larger one")
     if not isinstance(effort, dict):
         raise invalid("", f"the body is an object with fields from: {', '.join(EFFORT)}")
     if unknown := [name for name in effort if name not in EFFORT]:

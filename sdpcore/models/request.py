@@ -26,6 +26,8 @@ class Request(Model):
     """The rows that decide stopping when `outputs` is left out."""
     MAX_SAMPLES: ClassVar[int] = 10**7
     """The default of `max_samples`."""
+    STOPS: ClassVar[bool] = True
+    """Whether the kind has a stopping rule that the fields of `EFFORT` set."""
 
     kind: str
     sites: Sites
@@ -64,7 +66,7 @@ class Request(Model):
 
     def default_effort(self) -> dict[str, Any]:
         """The stopping rule's fields, with their defaults."""
-        if self.samples is not None:
+        if self.samples is not None or not self.STOPS:
             return {}
         rtol = 0.01 if self.rtol is None else self.rtol
         return {"rtol": rtol, "atol": self.atol or 0.0, "max_samples": self.max_samples or self.MAX_SAMPLES}

@@ -132,6 +132,12 @@ def test_only_the_effort_can_be_refined(http):
     assert problem(http.post(f"{path}/refine", json={"rtol": -1}), 422)["errors"][0]["path"] == "rtol"
 
 
+def test_a_kind_without_a_stopping_rule_cannot_be_refined(http):
+    request = {"kind": "sample", "sites": TINY["sites"], "process": TINY["process"]}
+    ended(http, path := submit(http, request))
+    assert "no stopping rule" in problem(http.post(f"{path}/refine", json={"draws": 3}), 422)["detail"]
+
+
 def test_pages_hold_each_job_once_newest_first(http):
     made = [ended(http, submit(http, TINY | {"label": label})).json()["id"] for label in "ababa"]
     first = http.get("/v1/jobs?limit=3").json()

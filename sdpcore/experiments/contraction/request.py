@@ -69,6 +69,8 @@ class Contraction(Request):
 
     ROWS = (*DISTANCES, "slope", "printed_slope")
 
+    STOPS = False
+
     kind: Literal["contraction"] = "contraction"
     process: Process = Field(description="The prior, fixed as given.")
     truth: Truth = Field(description="The law that the replicates' fields really have.")
@@ -100,9 +102,6 @@ class Contraction(Request):
 
     def row_count(self) -> int:
         return len(DISTANCES) * (len(self.sample_sizes) + 2)
-
-    def default_effort(self) -> dict[str, Any]:
-        return {}
 
     def completed(self) -> Self:
         truth = self.truth

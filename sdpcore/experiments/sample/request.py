@@ -1,7 +1,7 @@
 """The request for `sample`."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -19,6 +19,8 @@ MAX_ATOMS_A_DRAW = 2 * 10**7
 
 class Sample(Request):
     """Random measures drawn from a process, their mean fields, and fields drawn from each of them."""
+
+    STOPS = False
 
     kind: Literal["sample"] = "sample"
     process: Process
@@ -38,9 +40,6 @@ class Sample(Request):
 
     def array_bytes(self) -> float:
         return self._bytes(self.draws, self.realisations)
-
-    def default_effort(self) -> dict[str, Any]:
-        return {}
 
     def check(self) -> None:
         if self.outputs:
