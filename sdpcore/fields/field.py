@@ -99,14 +99,6 @@ class Field:
             self._dense_rows[sites] if self.plan.method == "dense" else self._rows(np.asarray(sites, np.intp))
         )
 
-    def multiply(self, vector: Array) -> Array:
-        """K @ vector; on a large field, to the precision of float32."""
-        if self.size <= DIAGONALISED_UP_TO:
-            return self.covariance @ vector
-        unit = np.abs(vector).max() or 1.0
-        white = self.sampler.adjoint(vector / unit).astype(np.float32)
-        return self.sampler.colour(white[None])[0].astype(float) * unit * self.scale**2
-
     def weak_variance(self, norm: Norm) -> float:
         """The sigma^2 of the Borell-TIS inequality: max K_tt for `sup`, else lambda_max(K) / sites."""
         return float(self.variances.max() if norm == "sup" else self._top_energy * self.scale**2)
