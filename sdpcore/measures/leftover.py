@@ -38,7 +38,7 @@ def _log_rising(start: float | Array, steps: float | Array) -> Array:
     end = np.asarray(start + steps)
     with np.errstate(all="ignore"):
         series = (end - 0.5) * log1p(steps / start) + steps * (np.log(start) - 1) + (1 / end - 1 / start) / 12
-    return np.where((abs(end) > 1e3) & (abs(start) > 1e3), series, loggamma(end) - loggamma(start))
+    return np.where(np.minimum(np.abs(end), np.abs(start)) > 1e3, series, loggamma(end) - loggamma(start))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 
-@intrinsic
-def smaller(typing_context: Any, first: Any, second: Any) -> Any:
+def _smaller(typing_context: Any, first: Any, second: Any) -> Any:
     """The lesser of two floats of one type, neither of them NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -18,3 +17,6 @@ def smaller(typing_context: Any, first: Any, second: Any) -> Any:
         return builder.call(function, values, fastmath=("nnan", "nsz"))
 
     return first(first, first), generate
+
+
+smaller: Any = intrinsic(_smaller)  # called with the two floats alone
