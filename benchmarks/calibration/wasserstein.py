@@ -79,7 +79,7 @@ STUDIES = [
     ),
     Study(
         "wasserstein: a bracket between processes",
-        request(process(1e-9), process(1e-9, 4), r=2),
+        request(process(1e-9), process(1e-9, 4, mean=1e-9), r=2),
         lambda: [
             Truth(name, math.sqrt(2 / math.pi), conservative=name == "distance")
             for name in ("upper_bound", "distance")

@@ -55,10 +55,22 @@ def test_one_kernel_by_two_names_is_at_distance_0():
     assert run(*({"alpha": 2, "kernel": kernel} for kernel in kernels)).estimate("distance").ci == (0, 0)
 
 
-def test_rescaling_closes_when_p_and_r_differ():
-    lower, upper = ends(run(process(1e-6), process(1e-6, variance=4), sites=1, r=2, rtol=0.03))
-    assert agrees(lower, np.sqrt(2 / np.pi))
-    assert agrees(upper, np.sqrt(2 / np.pi))
+def test_a_rescaling_is_closed_when_p_and_r_differ():
+    """With r = 1 and p = 2, D^2 = E (sum of w |z|)^2 = E S + (1 - E S) 2 / pi."""
+    truth = np.sqrt(1 / 2 + 1 / np.pi)
+    distance = run(process(1), process(1, variance=4), sites=1, p=2).estimate("distance")
+    assert distance.std_error
+    assert agrees(distance, truth)
+    discounted = (process(0.5, variance=variance, discount=0.25) for variance in (1, 4))
+    assert all(agrees(end, truth) for end in ends(run(*discounted, sites=1, p=2, rtol=0.03)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "most"),
+    [(process(1), process(1, 0.2002), 0.002), (process(1e-3), process(2e-3), 0.2)],
+)
+def test_rounding_does_not_swell_a_small_distance_at_a_high_order(first, second, most):
+    assert run(first, second, norm="l2", r=8, samples=200).estimate("distance").ci[1] < most
 
 
 def test_a_difference_in_rare_second_atoms_is_measured():

@@ -80,3 +80,14 @@ def test_the_bracket_against_a_process_closes(measures, weights):
     assert upper.value == pytest.approx(lower.value, rel=0.01)
     assert result.converged
     assert not result.warnings
+
+
+def test_a_rare_measure_that_few_draws_prefer_is_inside_the_interval():
+    atoms = [{"weights": [1], "atoms": [[place]]} for place in (0, 30, 1e3)]
+    law = {"measures": atoms, "probabilities": [0.999, 0.001, 0]}
+    truth = np.sqrt(1.9 - 60 * normal.pdf(normal.isf(0.001)))
+    for seed in range(6):
+        low, high = (
+            run(process(1e-6), law, sites=1, seed=seed, samples=300, **QUADRATIC).estimate("distance").ci
+        )
+        assert low < truth < high

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sdpcore.arrays import Array
 from sdpcore.measures.transport_simplex import simplex
 
-TINY = 1e-30
+TINY = 1e-100
 
 
 def least_cost(first: Array, second: Array, costs: Array) -> float:

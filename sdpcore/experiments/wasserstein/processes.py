@@ -86,6 +86,9 @@ class TwoProcesses(Route):
         upper = row("upper", "ceiling")
         if design["trials"] == ["rescaling"]:
             return Bracket(upper.model_copy(update={"name": "lower_bound"}), upper, closed=True)
+        ceiling, method = design["ceiling"]
+        if upper.value > ceiling:
+            upper = exact("upper_bound", {}, ceiling, method=method)
         return Bracket(row("lower", "floor"), upper).ordered()
 
     @cached_property
@@ -111,7 +114,8 @@ class TwoProcesses(Route):
         if sd == 0 or ratio == 1:
             fields[0].check()
             return Outcome({"known": (norms(gap / unit, request.norm) * unit, "the gap in means")})
-        rescaled = ratio is not None and request.p == request.r and not gap.any()
+        # With a discount and p other than r, the leftover's effect keeps the ends a little apart.
+        rescaled = ratio is not None and not gap.any() and (request.p == request.r or not first.discount)
         if ratio and rescaled:  # any factor will do, as no bound that needs the overlaps is tried
             factors = np.multiply.outer([1, ratio], fields[0].factor / unit)
             overlaps = np.zeros(factors.shape[1])

@@ -1,5 +1,6 @@
 """What the three ways to a bracket share: two finite laws, one of each, or two processes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -87,8 +88,16 @@ class Mean:
         """The bound's row. Its interval is the mean's, carried through the root, and longer by `rounding`."""
         # Powers, and what controls leave of them, have long tails: their variance is less well known.
         critical = critical_value(confidence, self.count / (4 + 4 * self.power**2))
-        means = (self.value + step * critical * self.std_error for step in (-1, 0, 1))
+        # A short sample of a skewed power tends to miss its top, so that end is longer (Edgeworth's term).
+        stretch = (_skewness(self.power) - _skewness(1)) * (2 * critical**2 + 1) / (6 * math.sqrt(self.count))
+        means = (self.value + step * self.std_error for step in (-critical, 0, critical + stretch))
         low, value, high = (self.unit * max(mean, 0) ** (1 / self.power) for mean in means)
         ci = max(low - rounding, floor), max(high + rounding, floor)
         std_error = ((high - low) / 2 + rounding) / critical
         return Estimate(name=name, at={}, value=max(value, floor), std_error=std_error, ci=ci, method=method)
+
+
+def _skewness(power: float) -> float:
+    """Of |N|^power for a standard normal N. The norm of a field at more sites is less skewed."""
+    first, second, third = (math.gamma((k * power + 1) / 2) / math.gamma(0.5) for k in (1, 2, 3))
+    return (third - 3 * first * second + 2 * first**3) / (second - first**2) ** 1.5

@@ -33,7 +33,10 @@ from sdpcore.measures.transport import ground_costs, solve
 from sdpcore.models.laws import FiniteLaw
 
 MOST_PILOT_CHUNKS, PILOT_DRAWS_PER_MEASURE = 6, 150
+RARE_DRAWS, MOST_PILOT_DRAWS = 10, 50_000  # the pilot should hit the rarest measure this often
 POTENTIALS = "potentials-0"
+UNSEEN_DRAWS = 2
+NEVER = -1e100  # the potential of a measure of probability 0
 VALUES_AT_ONCE = 2**22
 # The share of the mass that is lumped, which is all that keeps the ends apart against a single measure.
 LIGHT = 0.01
@@ -47,7 +50,8 @@ class FiniteAndProcess(Route):
         return max(super().cost(), self.BLOCK_SECONDS / (256 * self._measures))
 
     def pilots(self, fitted: Json) -> Iterator[list[Chunk]]:
-        wanted = PILOT_DRAWS_PER_MEASURE * (self._measures - 1) + 1
+        rarest = min(chance for chance in self._law.probabilities or () if chance)
+        wanted = min(PILOT_DRAWS_PER_MEASURE * (self._measures - 1) + RARE_DRAWS / rarest, MOST_PILOT_DRAWS)
         size = math.ceil(min(wanted, self.BLOCK_SECONDS / super().cost()))
         chunks = min(math.ceil(wanted / size), MOST_PILOT_CHUNKS)
         costs = [Chunk("costs", index, {"size": size}) for index in range(chunks)]
@@ -61,11 +65,14 @@ class FiniteAndProcess(Route):
         request, (unit, process, finite) = self.request, self._sides
         costs = np.vstack([inputs[key]["costs"] for key in chunk.needs])
         potentials = solve(np.ones(len(costs)), finite.probabilities, costs).second_potentials
+        potentials[finite.probabilities == 0] = NEVER
+        possible = (costs - potentials)[:, finite.probabilities > 0]
+        depth = (possible - possible.min(axis=1, keepdims=True)).std(axis=0).max()
         sds = np.sqrt(process.field.variances) / unit
         ceiling = moment_ceiling(sds, request.norm, max(request.p, request.r, 2))
         ceiling += power_mean(finite.radii, finite.probabilities, request.p)
         rounding = ROUNDING * (1.0 if process.frame.precision is np.float32 else max(sds.max(), 1e-8))
-        summary = {"unit": unit, "ceiling": ceiling * unit, "rounding": rounding * unit}
+        summary = {"unit": unit, "ceiling": ceiling * unit, "rounding": rounding * unit, "depth": depth}
         return Outcome(summary, {"potentials": potentials})
 
     def design(self, fitted: Json) -> Design:
@@ -90,18 +97,24 @@ class FiniteAndProcess(Route):
         request, gap = self.request, tally["gap"]
         moments = tally["lower"].controlled(len(tally["lower"].mean) - 1)
         power, widths = min(request.p, MAX_SAMPLED_ORDER), (request.confidence, design["rounding"])
-        mean = Mean(moments.mean[0], moments.std_error(), moments.count, power, design["unit"])
+        # A draw that prefers a rare measure lowers the sum by about `depth`, and none may have come yet.
+        error = math.hypot(moments.std_error(), UNSEEN_DRAWS * design["depth"] / moments.count)
+        mean = Mean(moments.mean[0], error, moments.count, power, design["unit"])
         lower = mean.root("lower_bound", "potentials fitted to the measures", *widths)
         if max(request.p, request.r) > MAX_SAMPLED_ORDER:
             return Bracket(lower, exact("upper_bound", {}, design["ceiling"], method=CEILING))
         # A few blocks say little about their own spread, so the gap's size is counted as spread too.
-        error = mean.std_error + math.hypot(gap.std_error(), gap.mean[0] / gap.count)
+        error += math.hypot(gap.std_error(), gap.mean[0] / gap.count)
         mean = replace(mean, value=mean.value + gap.mean[0], std_error=error)
         return Bracket(lower, mean.root("upper_bound", "exact plans for blocks of draws", *widths)).ordered()
 
     @property
+    def _law(self) -> FiniteLaw:
+        return next(law for law in self.request.sides.values() if isinstance(law, FiniteLaw))
+
+    @property
     def _measures(self) -> int:
-        return sum(len(law.measures) for law in self.request.sides.values() if isinstance(law, FiniteLaw))
+        return len(self._law.measures)
 
     @property
     def _exponent(self) -> float:

@@ -16,7 +16,9 @@ from sdpcore.measures.ranked import compress, is_rare, length, ranked, thin
 from sdpcore.measures.transport import ground_costs
 from sdpcore.measures.transport_simplex import simplex
 
-FIELDS_PER_DRAW = 32
+# What rounding may add to a plan or take from it. It matters when W_r^r is tiny, as at a high r.
+ROUNDED_MASS = 1e-15
+FIELDS_PER_DRAW, FINEST_QUANTUM = 32, 1e-8
 MOST_ROTATED = 24
 # The noise is revealed in steps, after each of which this share of the overlap has been seen.
 REVEALED = (0.0, 0.0, 0.13, 0.27, 0.41, 0.55, 0.69, 0.82, 0.93, 1.0)
@@ -60,7 +62,12 @@ class SharedRanks(Bound):
         for index in range(count):
             (first, starts), (second, ends) = draws.measure(0, index), draws.measure(1, index)
             ground = ground_costs(starts, ends, setting.norm, setting.r)
-            costs[index] = [least_cost(*pair, ground) for pair in zip(first, second, strict=True)]
+            optima = np.array([least_cost(*pair, ground) for pair in zip(first, second, strict=True)])
+            costs[index] = optima + ROUNDED_MASS * ground.max()
+            if (
+                not setting.weights_differ
+            ):  # keeping the ties is a plan too, and one that rounding cannot spoil
+                costs[index] = np.minimum(costs[index], first @ ground.diagonal())
         return draws.table(power_from_above(costs[:, 0], costs[:, -1], setting.p / setting.r))
 
 
@@ -117,17 +124,22 @@ class AdaptedRotations(SharedRanks):
 
 
 class Rescaling(SharedRanks):
-    """One process is the other, rescaled about their common mean, and p = r. The mean here is D^p itself."""
+    """One process is the other, rescaled about their common mean. The mean here is D^p itself."""
 
     METHOD = "the gap in scale times the norm of a field"
 
     def sample(self, streams: Streams, count: int) -> Array:
-        moves = self.setting.white(streams, count * FIELDS_PER_DRAW)[:, 0] @ np.subtract(
-            *self.setting.factors
-        )
-        surplus = norms(moves, "l2") ** 2 - self.setting.displacement**2
-        table = np.array([norms(moves, self.setting.norm) ** self.power, surplus])
-        return table.reshape(2, count, -1).mean(axis=-1)
+        setting = self.setting
+        if setting.p == setting.r:  # only the mean over the atoms matters, so any weights will do
+            weights = np.full((count, FIELDS_PER_DRAW), 1 / FIELDS_PER_DRAW)
+        else:
+            found = ranked(streams, setting.laws[:1], count).weights[:, 0]
+            weights = compress(thin(streams("thin"), found, FINEST_QUANTUM))[0]
+        white = setting.white(streams, *weights.shape)
+        moves = setting.colour(0, white) - setting.colour(1, white)
+        integrals = np.vecdot(weights, norms(moves, setting.norm) ** setting.r)
+        surplus = np.vecdot(weights, norms(moves, "l2") ** 2) - setting.displacement**2
+        return np.array([integrals ** (setting.p / setting.r), surplus])
 
 
 def _summed_plans(first: Array, second: Array, scores: Array) -> Array:
