@@ -1,4 +1,4 @@
-"""Measure speed, memory and coverage, and print Markdown tables. Run it on a machine that is otherwise idle."""
+"""Measure speed, memory and coverage, and print Markdown tables. Run it on an idle machine."""
 
 import argparse
 from importlib import import_module

@@ -23,7 +23,7 @@ NORMS = {
 def script(result: Result, *, integrate: bool) -> float:
     """Seconds to the half-widths of the result's tails: timed for a second, and scaled by the variance.
 
-    A plain script counts hits, with variance p (1 - p). One that integrates the leftover out averages a gamma CDF.
+    A plain script counts hits, with variance p (1 - p). The other averages a gamma CDF.
     """
     request, rng = parse(result.request), np.random.default_rng(0)
     process, rows = request.process, [row for row in result.estimates if row.name == "tail"]

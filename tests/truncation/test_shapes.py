@@ -15,7 +15,7 @@ from sdpcore.measures.weights import Sticks
 
 @cache
 def energy_moment(alpha, discount, power):
-    """E S^k. One of the k factors is a pick by size, V^2 with chance V, and the others split at that weight."""
+    """E S^k. One factor is a pick by size, V^2 with chance V, and the others split at that weight."""
     if power == 0:
         return 1.0
     first, second = 1 - discount, alpha + discount
@@ -49,7 +49,7 @@ def test_energy_has_its_exact_moments(alpha, discount):
 
 @pytest.mark.parametrize("alpha", [shapes.JUMPS_FROM, 1e4])
 def test_the_gauss_rule_is_exact_to_rounding(alpha):
-    """E S = the integral of u E[sum of squares x exp(-u total)], which the Poisson counts give in closed form."""
+    """E S = the integral of u E[sum of squares x exp(-u total)], closed by the Poisson counts."""
     sizes, rates = shapes.Jumps(Sticks(alpha)).rule
 
     def integrand(u):
