@@ -24,7 +24,8 @@ def set_up(extra: str) -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing into {HOME}; this takes a minute or two, once.", file=sys.stderr)
-    venv.create(HOME, with_pip=True)
+    if not any(BIN.glob("pip*")):  # it may be the very environment that is running this
+        venv.create(HOME, with_pip=True)
     install = [str(BIN / "python"), "-m", "pip", "install", "--quiet", "-c", pins.name, "-e", f".{extra}"]
     subprocess.run(install, cwd=ROOT, check=True, stdout=sys.stderr)
     stamp.write_text(wanted)
