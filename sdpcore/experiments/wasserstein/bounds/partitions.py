@@ -156,7 +156,7 @@ def _cluster(
         level = price * math.log1p(joining / (knee + mass)) / joining - scatter * slope
         for point in range(len(later)):
             rate = (own[point] + heights[point]) * slope + level
-            later[point] = smaller(later[point], rate)  # type: ignore[call-arg]
+            later[point] = smaller(later[point], rate)
     return scatter + price * math.log1p(mass / knee)
 
 
