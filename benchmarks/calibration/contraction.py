@@ -68,11 +68,9 @@ def gaussian_truths() -> list[Truth]:
 
 
 STUDIES = [
+    Study("one true atom", request(ONE_ATOM, replicates=12, draws=2), one_atom_truths, None, None),
     Study(
-        "contraction: one true atom", request(ONE_ATOM, replicates=12, draws=2), one_atom_truths, None, None
-    ),
-    Study(
-        "contraction: Gaussian truth",
+        "Gaussian truth",
         request(GAUSSIAN, r=2, replicates=12, draws=2, outputs=["mixing_distance", "slope"]),
         gaussian_truths,
         None,

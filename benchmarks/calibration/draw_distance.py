@@ -77,7 +77,7 @@ FAR = 20.0
 
 STUDIES = [
     Study(
-        "draw_distance: two processes",
+        "two processes",
         request(process(1), process(3), **MEAN),
         lambda: [Truth("mean_distance", between_processes(1, 3))],
         tolerance={"rtol": 0.02},
@@ -85,14 +85,14 @@ STUDIES = [
         quick=True,
     ),
     Study(
-        "draw_distance: r = 4 to a point",
+        "r = 4 to a point",
         request(process(1), point(0), r=4, **MEAN),
         lambda: [Truth("mean_distance", to_the_origin(4))],
         tolerance={"rtol": 0.015},
         samples=300,
     ),
     Study(
-        "draw_distance: quantiles",
+        "quantiles",
         request(process(1), point(FAR)),
         lambda: [
             Truth("quantile", FAR + mean_field_quantile(q), {"q": q}, conservative=True)
@@ -102,7 +102,7 @@ STUDIES = [
         samples=500,
     ),
     Study(
-        "draw_distance: discount 0.5",
+        "discount 0.5",
         request(process(0.1, discount=0.5), process(0.1, discount=0.5), **MEAN),
         lambda: [Truth("mean_distance", between_processes(0.1, 0.1, 0.5), conservative=True)],
         tolerance=None,

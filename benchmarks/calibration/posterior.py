@@ -134,7 +134,7 @@ LEARNED = {
 
 STUDIES = [
     Study(
-        "posterior, with gaps, a new site and a held-out replicate",
+        "with gaps, a new site and a held-out replicate",
         LEARNED,
         partial(exact_rows, LEARNED),
         {},

@@ -52,7 +52,7 @@ def both_ends(value):
 
 STUDIES = [
     Study(
-        "wasserstein: rescaled, and Theorem 2's rows",
+        "rescaled, and Theorem 2's rows",
         request(process(1), process(1, 4), SITES),
         lambda: [
             Truth("distance", sup_moment(1)),
@@ -64,21 +64,21 @@ STUDIES = [
         quick=True,
     ),
     Study(
-        "wasserstein: a process against one field",
+        "a process against one field",
         request(process(1), points([1.0], [1]), p=3, r=3),
         lambda: both_ends(quad(lambda x: abs(x - 1) ** 3 * normal.pdf(x), -12, 12, points=[1])[0] ** (1 / 3)),
         tolerance={"rtol": 0.03},
         samples=400,
     ),
     Study(
-        "wasserstein: one atom against three points",
+        "one atom against three points",
         request(process(1e-9), points(PLACES, CHANCES)),
         lambda: [Truth("distance", to_points(), conservative=True)],
         tolerance=None,
         samples=150,
     ),
     Study(
-        "wasserstein: a bracket between processes",
+        "a bracket between processes",
         request(process(1e-9), process(1e-9, 4, mean=1e-9), r=2),
         lambda: [
             Truth(name, math.sqrt(2 / math.pi), conservative=name == "distance")

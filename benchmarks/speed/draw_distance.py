@@ -1,17 +1,15 @@
 """`draw_distance` beside a script with a reused Cholesky factor, SciPy's `cdist` and POT's `emd2`."""
 
-import math
 import time
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks.speed import Race
+from benchmarks.speed import Race, replicates
 from sdpcore import Result, parse
 from sdpcore.fields.kernels import covariance
 
 TRIAL_SECONDS = 0.7
-Z = 1.96
 MOST_ATOMS = 2000
 
 
@@ -37,7 +35,7 @@ def sticks(rng, process):
 
 
 def script(result: Result) -> float:
-    """Seconds to the half-width of the result's mean: timed briefly, and scaled by the variance.
+    """Seconds until the mean meets the tolerance: timed briefly, and scaled by the variance.
 
     A brief run has too few pairs for a variance, so it comes from the result's quantiles. That understates
     it a little, in the script's favour.
@@ -67,7 +65,7 @@ def script(result: Result) -> float:
     each = (time.perf_counter() - start) / count
 
     sd = (result.estimate("quantile", q=0.95).value - result.estimate("quantile", q=0.05).value) / 3.29
-    return set_up + each * math.ceil((Z * sd / result.estimate("mean_distance").half_width) ** 2)
+    return set_up + each * replicates(sd**2, result, result.estimate("mean_distance"))
 
 
 def every_pair(result: Result) -> float:

@@ -1,6 +1,5 @@
 """`field_norm` beside NumPy scripts and, where they are installed, GSTools, scikit-learn and parafields."""
 
-import math
 import time
 from functools import partial
 from importlib import import_module
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import fft, linalg
 from scipy.spatial.distance import cdist
 
-from benchmarks.speed import Race
+from benchmarks.speed import Race, replicates
 from benchmarks.speed.truncation import NORMS
 from sdpcore import Result, parse
 from sdpcore.fields.field import Field
@@ -82,7 +81,7 @@ def parafields(sites, kernel):
 
 
 def seconds(method, result: Result) -> float:
-    """To the standard error of our `field_norm`, for a mean of norms: timed briefly, and scaled."""
+    """Until a mean of norms meets the tolerance: timed briefly, and scaled."""
     request = parse(result.request)
     norm, kernel = NORMS[request.norm], request.process.kernel
     start = time.perf_counter()
@@ -94,7 +93,7 @@ def seconds(method, result: Result) -> float:
     # A slow method makes too few draws in its trial to show their variance, which is the same for all.
     field, rng = Field(request.sites, kernel), np.random.default_rng(0)
     variance = np.var([norm(field.draw(rng, 20)) for _ in range(15)], ddof=1)
-    return set_up + each * math.ceil(variance / result.estimate("field_norm").std_error ** 2)
+    return set_up + each * replicates(variance, result, result.estimate("field_norm"))
 
 
 def race(title, sites, kernel, methods, target="", **more):

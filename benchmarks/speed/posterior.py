@@ -214,11 +214,11 @@ GIBBS: dict[str, Baseline] = {"NumPy Gibbs": numpy_gibbs}
 PEERS: dict[str, Baseline] = {"NumPyro": numpyro_nuts} if find_spec("numpyro") else {}
 
 RACES = [
-    Race("posterior, 50 replicates x 80 sites", simulated(50, 80, 30, 2.0), GIBBS, "10x"),
-    Race("posterior, 60 x 12", simulated(60, 12, 2, 0.5), GIBBS | PEERS, "10x Gibbs, 2x the peer"),
-    Race("posterior, 20 x 5, Matern", simulated(20, 5, 1, 0.3, "matern"), GIBBS),
-    Race("posterior, 90 x 150, 4% missing", simulated(90, 150, 50, 1.0, gaps=0.04, draws=2000), GIBBS),
-    Race("posterior, 100 x 30, 30% missing", simulated(100, 30, 5, 0.5, gaps=0.3, draws=2000), GIBBS),
-    Race("posterior, 100 x 150", simulated(100, 150, 5, 0.5, "squared_exponential", draws=1000), GIBBS),
-    Race("posterior, 1,000 x 150", simulated(1000, 150, 5, 0.5, "squared_exponential", draws=1000), GIBBS),
+    Race("50 replicates x 80 sites", simulated(50, 80, 30, 2.0), GIBBS, "10x"),
+    Race("60 x 12", simulated(60, 12, 2, 0.5), GIBBS | PEERS, "10x Gibbs, 2x the peer"),
+    Race("20 x 5, Matern", simulated(20, 5, 1, 0.3, "matern"), GIBBS),
+    Race("90 x 150, 4% missing", simulated(90, 150, 50, 1.0, gaps=0.04, draws=2000), GIBBS),
+    Race("100 x 30, 30% missing", simulated(100, 30, 5, 0.5, gaps=0.3, draws=2000), GIBBS),
+    Race("100 x 150", simulated(100, 150, 5, 0.5, "squared_exponential", draws=1000), GIBBS),
+    Race("1,000 x 150", simulated(1000, 150, 5, 0.5, "squared_exponential", draws=1000), GIBBS),
 ]

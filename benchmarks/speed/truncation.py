@@ -1,18 +1,16 @@
 """Truncation beside NumPy scripts that draw one field a replicate, on a reused Cholesky factor."""
 
-import math
 import time
 from functools import partial
 
 import numpy as np
 from scipy.special import gammainc
 
-from benchmarks.speed import Race
+from benchmarks.speed import Race, replicates
 from sdpcore import Result, parse
 from sdpcore.fields.kernels import covariance
 
 TRIAL_SECONDS = 1.0
-Z = 1.96
 NORMS = {
     "sup": lambda fields: abs(fields).max(axis=1),
     "l2": lambda fields: np.sqrt((fields**2).mean(axis=1)),
@@ -21,7 +19,7 @@ NORMS = {
 
 
 def script(result: Result, *, integrate: bool) -> float:
-    """Seconds to the half-widths of the result's tails: timed for a second, and scaled by the variance.
+    """Seconds until every tail meets the tolerance: timed for a second, and scaled by the variance.
 
     A plain script counts hits, with variance p (1 - p). The other averages a gamma CDF.
     """
@@ -46,9 +44,8 @@ def script(result: Result, *, integrate: bool) -> float:
 
     means = np.array([row.value for row in rows])
     variances = squares / count - means**2 if integrate else means * (1 - means)
-    # The script, like us, stops when its worst row meets the tolerance.
-    reached = max(row.half_width / row.value for row in rows)
-    return set_up + each * math.ceil(max(variances * (Z / (reached * means)) ** 2))
+    needed = (replicates(variance, result, row) for variance, row in zip(variances, rows, strict=True))
+    return set_up + each * max(needed)
 
 
 PLAIN = {"NumPy": partial(script, integrate=False)}

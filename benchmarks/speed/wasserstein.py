@@ -11,14 +11,14 @@ import numpy as np
 from scipy.special import exp1
 
 from benchmarks.brackets import LINE, QUADRATIC, SCATTERED, SQUARE, process, request
-from benchmarks.speed import Race
+from benchmarks.speed import Race, Z
 from benchmarks.speed.draw_distance import ground
 from sdpcore import Result, parse
 from sdpcore.fields.kernels import covariance
 from sdpcore.fields.norms import norms
 
 TRIAL_SECONDS, LEAST_DRAWS = 0.7, 30
-LEFTOVER, REWARD, Z = 1e-4, 0.4, 1.96
+LEFTOVER, REWARD = 1e-4, 0.4
 
 
 class Script:
