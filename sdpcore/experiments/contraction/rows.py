@@ -58,7 +58,14 @@ def report(request: Contraction, tables: dict[int, Array]) -> Report:
 
 
 def skewed_interval(values: Array, confidence: float) -> tuple[float, float]:
-    """Student's interval for the mean, stretched to Hall's on the side where skewness makes it too short.
+    """Student's interval for the mean, stretched to Hall's on the side where skewness makes it too short."""
+    margin = critical_value(confidence, len(values)) * _std_error(values)
+    down, up = margin * _stretches(values, confidence)
+    return float(values.mean() - down), float(values.mean() + up)
+
+
+def _stretches(values: Array, confidence: float) -> Array:
+    """How many times further than Student's interval Hall's reaches, downward and upward; at least once.
 
     With a = skewness / (6 sqrt(n)), Hall's cubic makes the t statistic nearly symmetric. Its inverse is
     (cbrt(1 + 6 a (t - a)) - 1) / (2 a), written here without the division by a.
@@ -67,8 +74,7 @@ def skewed_interval(values: Array, confidence: float) -> tuple[float, float]:
     t = critical_value(confidence, count) * np.array([1, -1])
     a = np.sum(((values - mean) / (error or 1)) ** 3) / (6 * count * (count - 1) * max(count - 2, 1))
     root = np.cbrt(1 + 6 * a * (t - a))
-    ends = mean - error * np.r_[t, 3 * (t - a) / (root**2 + root + 1)]
-    return float(ends.min()), float(ends.max())
+    return np.maximum(3 * (t - a) / (root**2 + root + 1) / t, 1)
 
 
 def _distance(name: str, size: int, data: DataSets, is_bracket: bool, confidence: float) -> Estimate:
@@ -88,14 +94,16 @@ def _slope(name: str, sizes: dict[int, DataSets], is_bracket: bool, confidence: 
     error = math.sqrt(variances.sum())
     # Welch's degrees of freedom, since each size has a variance of its own.
     freedom = 1 / ((variances / variances.sum()) ** 2 / (counts - 1)).sum() if error else math.inf
-    margin = critical_value(confidence, freedom + 1) * error
+    stretches = np.array([_stretches(each.values, confidence) for each in data])
+    stretches[weights < 0] = stretches[weights < 0, ::-1]
+    down, up = critical_value(confidence, freedom + 1) * np.sqrt(variances @ stretches**2)
     terms = weights[:, None] * np.log([np.mean(each.ends, axis=1) for each in data])
     return Estimate(
         name="slope",
         at={"of": name},
         value=(weights * np.log(values)).sum(),
         std_error=None if is_bracket else error,
-        ci=(terms.min(axis=1).sum() - margin, terms.max(axis=1).sum() + margin),
+        ci=(terms.min(axis=1).sum() - down, terms.max(axis=1).sum() + up),
         sd=math.sqrt(variances @ counts),
     )
 
