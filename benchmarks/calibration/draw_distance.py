@@ -85,6 +85,13 @@ STUDIES = [
         quick=True,
     ),
     Study(
+        "alpha 20 and 25, stopped at the first check",
+        request(process(20), process(25), **MEAN),
+        lambda: [Truth("mean_distance", between_processes(20, 25))],
+        tolerance={"rtol": 0.1},
+        samples=None,
+    ),
+    Study(
         "r = 4 to a point",
         request(process(1), point(0), r=4, **MEAN),
         lambda: [Truth("mean_distance", to_the_origin(4))],

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 from sdpcore.arrays import Json
 from sdpcore.engine.experiment import Chunk, Experiment, Outcome, R, Report, Shelf
@@ -34,7 +34,7 @@ class Design:
 class MonteCarlo(Experiment[R]):
     """A kind supplies `cost`, `batch` and `rows`; if it has pilots, also `pilots`, `pilot` and `design`."""
 
-    MIN_SAMPLES: ClassVar[int] = 500
+    min_samples = 500
     """No tolerance is judged on fewer replicates, since their variance could be low by chance."""
 
     @abstractmethod
@@ -176,7 +176,7 @@ class MonteCarlo(Experiment[R]):
     def _judged(self, state: Json) -> Json:
         """With the tolerance judged, if this is one of the fixed counts at which it is."""
         stride = max((1 << state["chunks"].bit_length()) // (2 * CHECKS_PER_DOUBLING), 1)
-        if self.request.samples is not None or state["count"] < self.MIN_SAMPLES or state["chunks"] % stride:
+        if self.request.samples is not None or state["count"] < self.min_samples or state["chunks"] % stride:
             return state
         unmet = self.unmet(state["design"]["args"], tally_from_json(state["tally"]))
         worst = min(max((ratio for _, ratio in unmet), default=1.0), 1e6)

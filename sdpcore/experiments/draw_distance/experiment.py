@@ -19,16 +19,24 @@ from sdpcore.experiments.draw_distance.quantiles import bin_edges
 from sdpcore.experiments.draw_distance.replicates import Replicates
 from sdpcore.experiments.draw_distance.request import QUANTILES, DrawDistance
 from sdpcore.experiments.draw_distance.rows import leftover_reach, mean_row, quantile_rows
+from sdpcore.measures.weights import Sticks
 from sdpcore.result import Estimate
 
 PILOT_PAIRS = 16
 # Sampling stops once its own error is this share of the part of an interval that it cannot narrow.
 WORTH_SAMPLING = 1 / 3
+# Below this mean sum of squared weights, no atom is heavy enough for a few rare pairs to hold the variance.
+# Pairs are dear there, so we insist only on enough of them for order statistics to enclose each quantile.
+DIFFUSE_ENERGY = 0.05
 GATHERED = "gather-0"
 
 
 class DrawDistanceExperiment(MonteCarlo[DrawDistance]):
-    MIN_SAMPLES = 200
+    def __init__(self, request: DrawDistance) -> None:
+        super().__init__(request)
+        energies = [Sticks.of(law).mean_energy for law in request.processes.values()]
+        diffuse = len(energies) == 2 and max(energies) < DIFFUSE_ENERGY
+        self.min_samples = 80 if diffuse else 200
 
     def cost(self) -> float:
         return CHUNK_SECONDS if self.request.finite_laws else self._ladder.seconds

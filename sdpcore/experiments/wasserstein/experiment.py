@@ -26,7 +26,7 @@ WIDE_GAP = 0.1
 
 
 class WassersteinExperiment(MonteCarlo[Wasserstein]):
-    MIN_SAMPLES = 250
+    min_samples = 250
 
     def __init__(self, request: Wasserstein) -> None:
         super().__init__(request)
