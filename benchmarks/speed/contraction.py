@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import ot
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
@@ -36,8 +37,6 @@ def gibbs(rng, data, labels, ratios, alpha):
 
 def measure(rng, request, truth, weights, atoms):
     """The work of the same distances, on as many draws."""
-    import ot
-
     if isinstance(truth, Discrete):
         ot.emd2(truth.weights, weights, cdist(truth.atoms, atoms, "chebyshev"))
     else:
@@ -54,8 +53,6 @@ def script(result: Result) -> float:
     The interval comes from the spread between data sets, so equal counts give equal widths. The script
     makes no split-merge moves, and is credited with mixing as well without them.
     """
-    import ot  # noqa: F401 (not to be timed)
-
     request, rng, seconds = parse(result.request), np.random.default_rng(0), 0.0
     truth, noise = truth_of(request), request.noise_variance**0.5
     values, vectors = np.linalg.eigh(covariance(request.process.kernel, request.sites.coordinates()))

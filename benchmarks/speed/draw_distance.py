@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import ot
 from scipy.spatial.distance import cdist
 
 from benchmarks.speed import Race, replicates
@@ -40,8 +41,6 @@ def script(result: Result) -> float:
     A brief run has too few pairs for a variance, so it comes from the result's quantiles. That understates
     it a little, in the script's favour.
     """
-    import ot
-
     request, rng = parse(result.request), np.random.default_rng(0)
     start = time.perf_counter()
     coordinates, jitter = request.sites.coordinates(), 1e-10 * np.eye(request.sites.size)
@@ -70,8 +69,6 @@ def script(result: Result) -> float:
 
 def every_pair(result: Result) -> float:
     """Seconds for the exact answer between two finite laws, from the request as a user holds it."""
-    import ot
-
     start = time.perf_counter()
     first, second = (
         [(np.array(each["weights"]), np.array(each["atoms"])) for each in result.request[side]["measures"]]

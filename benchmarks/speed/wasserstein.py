@@ -8,6 +8,7 @@ import math
 import time
 
 import numpy as np
+import ot
 from scipy.special import exp1
 
 from benchmarks.brackets import LINE, QUADRATIC, SCATTERED, SQUARE, process, request
@@ -46,8 +47,6 @@ class Script:
         return [(own, white[: len(own)] @ factor) for own, factor in zip(weights, self.factors, strict=True)]
 
     def upper(self, first, second):
-        import ot
-
         costs = ground(first[1], second[1], self.request.norm) ** self.request.r
         return ot.emd2(first[0], second[0], costs, check_marginals=False) ** (self.request.p / self.request.r)
 
@@ -70,8 +69,6 @@ class Script:
 
 def rewarded_median(weights, atoms):
     """One transport problem for each signed site that the plans so far cannot rule out."""
-    import ot
-
     signed, masses = np.hstack([atoms, -atoms]), np.append(weights, REWARD)
     costs = np.pad(-ground(atoms, atoms, "sup"), (0, 1), constant_values=100.0)
     floors, best, site = np.full(signed.shape[1], -np.inf), np.inf, (weights @ signed).argmax()
