@@ -25,6 +25,7 @@ from worker.tls import Credentials
 log = logging.getLogger("sdp")
 
 STUCK_SECONDS = 30 * 60
+NICENESS = 5  # so that on a shared machine the API and the scheduler need not queue behind chunks
 _ENDED = (Status.closing, Status.closed, Status.failed)
 SETTINGS = {
     "distributed.scheduler.http.routes": [],
@@ -103,6 +104,8 @@ def new_worker(address: str, credentials: Credentials, host: str) -> Worker:
 def run_worker(address: str, credentials: Credentials, memory_gib: float, log_level: int) -> None:
     """One single-threaded worker. It ends when it loses the scheduler, and its keeper starts another."""
     configure(log_level)
+    if os.name == "posix":
+        os.nice(NICENESS)
 
     async def main() -> None:
         worker = new_worker(address, credentials, _interface_towards(address))
