@@ -11,29 +11,18 @@ from statistics import median
 import sdpcore
 from benchmarks.service import Row
 from benchmarks.service.jobs import TINY, finish, lasting, seconds
-from tests.serving import SDP, serving
+from tests.serving import SDP, Service, serving
 
-LONG_SECONDS, REPEATS = 5, 3
+JOB_SECONDS, REPEATS = (5, 20), 5
 
 
 def measure() -> Iterator[Row]:
-    long, warm_up = lasting(LONG_SECONDS), lasting(1)
     with serving(workers=1) as one, serving(workers=2) as two:
         for service in (one, two):
-            finish(service.http, warm_up)
-        # In turns, so that a slow spell of the machine falls on all three.
-        times = [
-            (seconds(sdpcore.run, long), seconds(finish, one.http, long), seconds(finish, two.http, long))
-            for _ in range(REPEATS)
-        ]
+            finish(service.http, lasting(1))
+        for length in JOB_SECONDS:
+            yield from _scaling(length, one, two)
         tiny = median(seconds(finish, two.http, TINY) for _ in range(40))
-    library, by_one, by_two = map(median, zip(*times, strict=True))
-    yield (
-        "a long job by REST on one worker, against the library",
-        f"{by_one / library - 1:+.1%} ({by_one:.2f} s against {library:.2f} s)",
-        "at most 10% slower; goal 3%",
-    )
-    yield "two workers against one", f"{by_one / by_two:.2f}x", "1.8x; goal 1.95x"
     yield "a tiny job by REST", f"{1000 * tiny:.0f} ms", "under 200 ms; goal 50 ms"
     with tempfile.TemporaryDirectory() as folder:
         good, bad = Path(folder, "good.json"), Path(folder, "bad.json")
@@ -43,6 +32,27 @@ def measure() -> Iterator[Row]:
         yield "bad input to `sdp run`", _command([*SDP, "run", str(bad)], status=2), "under 1 s"
     yield "`sdp --help`", _command([*SDP, "--help"]), "under 0.5 s"
     yield "`import sdpcore`", _command([sys.executable, "-c", "import sdpcore"]), "under 0.5 s"
+
+
+def _scaling(length: int, one: Service, two: Service) -> Iterator[Row]:
+    job = lasting(length)
+    # In turns, so that a slow spell of the machine falls on all three.
+    times = [
+        (seconds(sdpcore.run, job), seconds(finish, one.http, job), seconds(finish, two.http, job))
+        for _ in range(REPEATS)
+    ]
+    slower = sorted(by_one / library - 1 for library, by_one, _ in times)
+    faster = sorted(by_one / by_two for _, by_one, by_two in times)
+    yield (
+        f"a {length} s job by REST on one worker, against the library",
+        f"{median(slower):+.0%} ({slower[0]:+.0%} to {slower[-1]:+.0%})",
+        "at most 10% slower; goal 3%",
+    )
+    yield (
+        f"a {length} s job on two workers against one",
+        f"{median(faster):.2f}x ({faster[0]:.2f} to {faster[-1]:.2f})",
+        "1.8x; goal 1.95x",
+    )
 
 
 def _command(words: list[str], status: int = 0) -> str:
