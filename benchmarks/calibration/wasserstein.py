@@ -7,7 +7,7 @@ from scipy.stats import norm as normal
 
 from benchmarks.calibration import Study, Truth
 
-SITES = 4
+SITES, RARE = 4, 0.01
 PLACES, CHANCES = (-1.0, 0.2, 2.0), (0.2, 0.5, 0.3)
 
 
@@ -29,6 +29,11 @@ def points(places, chances):
 def sup_moment(order):
     """E max |N|^order over SITES independent normals."""
     return quad(lambda t: order * t ** (order - 1) * (1 - (2 * normal.cdf(t) - 1) ** SITES), 0, 12)[0]
+
+
+def rescaled_in_one_site(alpha):
+    """D for p = 2 and r = 1, and sds of 1 and 2: the root mean square of the integral of abs(z)."""
+    return math.sqrt((1 + alpha * 2 / math.pi) / (1 + alpha))
 
 
 def to_points():
@@ -62,6 +67,13 @@ STUDIES = [
         tolerance={"rtol": 0.005},
         samples=300,
         quick=True,
+    ),
+    Study(
+        "rescaled, with second atoms that are rare",
+        request(process(RARE), process(RARE, 4), p=2, r=1),
+        lambda: [Truth("distance", rescaled_in_one_site(RARE), conservative=True)],
+        tolerance={"rtol": 0.01},
+        samples=None,
     ),
     Study(
         "a process against one field",

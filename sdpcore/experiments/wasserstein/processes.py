@@ -78,8 +78,8 @@ class TwoProcesses(Route):
         def row(end: str, formula: str) -> Estimate:
             if end not in design["ends"]:
                 return exact(f"{end}_bound", {}, design[formula][0], method=design[formula][1])
-            moments, trial, unit = tally[end].controlled(1), design["ends"][end], design["unit"]
-            mean = Mean(moments.mean[0], moments.std_error(), moments.count, trial["power"], unit)
+            trial, unit = design["ends"][end], design["unit"]
+            mean = Mean(*self.controlled(tally[end]), tally[end].count, trial["power"], unit)
             limits = ROUNDING * unit, design["floor"][0]
             return mean.root(f"{end}_bound", trial["method"], self.request.confidence, *limits)
 

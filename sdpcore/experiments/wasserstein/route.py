@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 from sdpcore.arrays import Arrays, Json
 from sdpcore.engine.experiment import Chunk, Outcome, Shelf
-from sdpcore.engine.moments import Tally
+from sdpcore.engine.moments import Moments, Tally
 from sdpcore.engine.rows import critical_value, exact
 from sdpcore.engine.sampling import Design
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.request import Wasserstein
+from sdpcore.measures.weights import Sticks
 from sdpcore.result import Estimate
 
 # Atoms are held in float32, so a sampled bound's interval is longer by this share of the largest of them.
 ROUNDING = 2e-6
+UNSEEN_DRAWS = 2  # of a rare sort, that a standard error allows for
+FEW_SECOND_ATOMS = 0.25  # the chance that two fields from one draw differ
 
 
 class Bracket(NamedTuple):
@@ -31,10 +34,11 @@ class Bracket(NamedTuple):
         return cls(lower, upper, closed=True)
 
     def ordered(self) -> "Bracket":
-        """Ends that nearly meet can cross by chance. The truths do not, so both then take the midpoint."""
+        """Ends that nearly meet can cross by chance. The truths do not, so both then take one value."""
         if self.lower.value <= self.upper.value:
             return self
-        middle = self.lower.value / 2 + self.upper.value / 2
+        middle = self.upper.value if self.upper.exact else self.lower.value / 2 + self.upper.value / 2
+        middle = self.lower.value if self.lower.exact else middle
         lower, upper = (
             end.model_copy(update={"value": middle, "ci": (min(end.ci[0], middle), max(end.ci[1], middle))})
             for end in (self.lower, self.upper)
@@ -70,6 +74,18 @@ class Route(ABC):
 
     def arrays(self, shelf: Shelf) -> Arrays:
         return {}
+
+    def controlled(self, moments: Moments) -> tuple[float, float]:
+        """The mean of the first column, with the others as controls, and its standard error.
+
+        Controls can explain a draw of one atom fully. What is left then lies in the draws with a second atom,
+        and where those are rare the sample may hold none.
+        """
+        best = moments.controlled(len(moments.mean) - 1)
+        second = max(1 - Sticks.of(law).mean_energy for law in self.request.processes.values())
+        unseen = min(UNSEEN_DRAWS / moments.count, 4 * second) if second < FEW_SECOND_ATOMS else 0.0
+        spread = math.sqrt(moments.scatter[0, 0] / moments.count)
+        return float(best.mean[0]), math.hypot(best.std_error(), unseen * spread)
 
 
 @dataclass(frozen=True)

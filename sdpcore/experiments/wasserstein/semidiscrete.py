@@ -25,7 +25,7 @@ from sdpcore.experiments.wasserstein.inner import (
     power_from_above,
     power_from_below,
 )
-from sdpcore.experiments.wasserstein.route import ROUNDING, Bracket, Mean, Route
+from sdpcore.experiments.wasserstein.route import ROUNDING, UNSEEN_DRAWS, Bracket, Mean, Route
 from sdpcore.experiments.wasserstein.sizes import MAX_SAMPLED_ORDER, quantum
 from sdpcore.fields.norms import norms
 from sdpcore.measures.ranked import compress, ranked, thin
@@ -35,7 +35,6 @@ from sdpcore.models.laws import FiniteLaw
 MOST_PILOT_CHUNKS, PILOT_DRAWS_PER_MEASURE = 6, 150
 RARE_DRAWS, MOST_PILOT_DRAWS = 10, 50_000  # the pilot should hit the rarest measure this often
 POTENTIALS = "potentials-0"
-UNSEEN_DRAWS = 2
 NEVER = -1e100  # the potential of a measure of probability 0
 VALUES_AT_ONCE = 2**22
 # The share of the mass that is lumped, which is all that keeps the ends apart against a single measure.
@@ -95,11 +94,11 @@ class FiniteAndProcess(Route):
 
     def bracket(self, design: Json, tally: Tally) -> Bracket:
         request, gap = self.request, tally["gap"]
-        moments = tally["lower"].controlled(len(tally["lower"].mean) - 1)
+        (value, error), count = self.controlled(tally["lower"]), tally["lower"].count
         power, widths = min(request.p, MAX_SAMPLED_ORDER), (request.confidence, design["rounding"])
         # A draw that prefers a rare measure lowers the sum by about `depth`, and none may have come yet.
-        error = math.hypot(moments.std_error(), UNSEEN_DRAWS * design["depth"] / moments.count)
-        mean = Mean(moments.mean[0], error, moments.count, power, design["unit"])
+        error = math.hypot(error, UNSEEN_DRAWS * design["depth"] / count)
+        mean = Mean(value, error, count, power, design["unit"])
         lower = mean.root("lower_bound", "potentials fitted to the measures", *widths)
         if max(request.p, request.r) > MAX_SAMPLED_ORDER:
             return Bracket(lower, exact("upper_bound", {}, design["ceiling"], method=CEILING))
