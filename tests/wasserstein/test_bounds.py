@@ -6,7 +6,7 @@ from scipy.linalg import sqrtm
 
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
-from sdpcore.experiments.wasserstein.bounds import bound
+from sdpcore.experiments.wasserstein.bounds import bound, clusters
 from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, LOWER, UPPER
 from sdpcore.measures.ranked import ranked
 from tests.wasserstein.cases import matern, setting
@@ -88,6 +88,26 @@ def test_bound_reaches_a_distance_that_it_should(name, title):
     case, distance = CLOSED[title]
     mean, error, power = measured(name, case)
     assert abs(mean - distance**power) < 4.5 * error + 0.01
+
+
+@pytest.mark.parametrize(
+    ("case", "distance"),
+    [
+        (setting([(12,), (12,)], (K, K)), 0.0),
+        (setting([(12,), (12,)], (ROUGH, K)), BURES),
+        (setting([(2, 0.7), (2, 0.7)], (ROUGH, K)), BURES),
+    ],
+)
+def test_relaxed_clusters_stay_below_a_known_distance(case, distance):
+    mean, error, _ = measured("clusters", case)
+    assert (mean - distance**2) / error < 4.5
+
+
+def test_clusters_that_cost_too_much_are_caught(monkeypatch):
+    honest = clusters.relaxed_partition
+    monkeypatch.setattr(clusters, "relaxed_partition", lambda *problem: 1.2 * honest(*problem))
+    mean, error, _ = measured("clusters", setting([(12,), (12,)], (K, K)))
+    assert mean / error > 4.5
 
 
 def test_a_map_that_stretches_is_caught():

@@ -22,6 +22,7 @@ NOTHING = {"alpha": 1, "kernel": {"family": "matrix", "values": [[0, 0], [0, 0]]
         ((1, 0.1), (5, 0.4), {}, 1.47),
         ((1, 0.2), (5, 0.2), QUADRATIC, 1.31),
         ((2, 0.2), (3, 0.2), QUADRATIC, 1.80),
+        ((25, 0.2), (50, 0.2), QUADRATIC, 1.85),
         pytest.param((1, 0.1), (5, 0.4), QUADRATIC, 1.15, marks=LONG),
         pytest.param((2, 0.2), (20, 0.2), QUADRATIC, 1.31, marks=LONG),
     ],
@@ -63,6 +64,21 @@ def test_a_rescaling_is_closed_when_p_and_r_differ():
     assert agrees(distance, truth)
     discounted = (process(0.5, variance=variance, discount=0.25) for variance in (1, 4))
     assert all(agrees(end, truth) for end in ends(run(*discounted, sites=1, p=2, rtol=0.03)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (process(1e-3), process(1e-3, variance=4)),
+        (process(1e-3), {"measures": [{"weights": [1], "atoms": [[0]]}]}),
+        (process(5e-4, discount=5e-4), process(5e-4, variance=4, discount=5e-4)),
+    ],
+)
+def test_second_atoms_that_no_draw_had_are_inside_the_interval(first, second):
+    """As above, with 1 - E S = 1e-3. Three misses in twelve have a chance of 2% at the nominal level."""
+    truth = np.sqrt(1 - 1e-3 * (1 - 2 / np.pi))
+    found = [run(first, second, sites=1, p=2, seed=seed).estimate("distance").ci for seed in range(12)]
+    assert sum(low <= truth <= high for low, high in found) >= 10
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from sdpcore.experiments.wasserstein.bounds.clusters import mean_log_sum
 from sdpcore.experiments.wasserstein.bounds.median import geometric_medians, sitewise_medians, sup_median
 from sdpcore.experiments.wasserstein.bounds.partitions import least_partition
+from sdpcore.experiments.wasserstein.bounds.relaxation import relaxed_partition
 from sdpcore.experiments.wasserstein.bounds.smoothed_norm import SmoothedNorm, into_dual_ball
 from sdpcore.experiments.wasserstein.inner import costs_from_below, power_from_above, power_from_below
 from sdpcore.fields.norms import norms
@@ -40,6 +41,17 @@ def test_partition_search_matches_enumeration_and_stays_below_it_when_stopped(se
     least = (scatters + price * np.log1p(masses / knee)).sum(axis=1).min()
     assert least_partition(weights, squared, price, knee, 2000) == pytest.approx(least, rel=1e-7)
     assert all(least_partition(weights, squared, price, knee, nodes) <= least + 1e-7 for nodes in (1, 2, 4))
+    assert all(relaxed_partition(weights, squared, price, knee, rounds) <= least + 1e-9 for rounds in (1, 30))
+
+
+def test_the_relaxation_comes_close_to_the_search_when_clusters_are_small():
+    def share(seed, rounds):
+        weights, points = measure(seed, 12, 6)
+        problem = weights, cdist(points, points, "sqeuclidean"), 0.6, 0.1
+        return relaxed_partition(*problem, rounds) / least_partition(*problem, 10**4)
+
+    first, last = (np.mean([share(seed, rounds) for seed in range(10)]) for rounds in (1, 12))
+    assert first < 0.99 < last <= 1
 
 
 def objective(weights, atoms, centre, reward, norm):

@@ -19,12 +19,15 @@ from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound, controlled
 from sdpcore.experiments.wasserstein.bounds.partitions import least_partition
+from sdpcore.experiments.wasserstein.bounds.relaxation import relaxed_partition
 from sdpcore.experiments.wasserstein.sizes import atoms, quantum
 from sdpcore.measures.ranked import compress, ranked, thin
 from sdpcore.measures.weights import Sticks
 
-NODES = 400
-MOST_ATOMS = 130  # past this, the search stops too early to beat the other bounds
+NODES, ROUNDS = 400, 12
+# A search beats the relaxation where side 0's atoms are heavy, and side 1's few enough for it to get far.
+HEAVY_ENERGY, MOST_ATOMS = 0.1, 130
+FINER = 0.4  # the relaxation can afford more atoms
 LOG_PRICES, PRICES_TRIED = (-2.5, 1.2), 7  # the slope of h at 0, with the atoms' variance as 1
 TILT = 0.04
 
@@ -36,8 +39,7 @@ class Clusters(Bound):
     def applies(self) -> bool:
         setting = self.setting
         quadratic = setting.norm != "l1" and min(setting.p, setting.r) >= 2
-        few = atoms(setting.laws[1], self.quanta[1]) <= MOST_ATOMS
-        return quadratic and few and setting.weights_differ and bool(setting.overlaps.any())
+        return quadratic and setting.weights_differ and bool(setting.overlaps.any())
 
     @property
     def power(self) -> float:
@@ -46,12 +48,23 @@ class Clusters(Bound):
     @property
     def seconds(self) -> float:
         points = atoms(self.setting.laws[1], self.quanta[1])
+        if not self._searches:
+            return 5e-5 + ROUNDS * points * (2e-7 + 6e-9 * points)
         return 5e-5 + min(NODES, points**2 / 4) * 2e-9 * points**2 + 2e-9 * points**3
 
     @property
     def quanta(self) -> tuple[float, float]:
+        return 0.0, self._coarse_quantum * (1 if self._searches else FINER)
+
+    @property
+    def _coarse_quantum(self) -> float:
         law = self.setting.laws[1]
-        return 0.0, quantum(law, min(0.04 + 0.005 / law.mean_energy, 0.35))
+        return quantum(law, min(0.04 + 0.005 / law.mean_energy, 0.35))
+
+    @property
+    def _searches(self) -> bool:
+        first, second = self.setting.laws
+        return first.mean_energy > HEAVY_ENERGY and atoms(second, self._coarse_quantum) <= MOST_ATOMS
 
     def fit(self, streams: Streams) -> Arrays:
         """With the best t, the bound falls as a b grows."""
@@ -87,8 +100,9 @@ class Clusters(Bound):
         lengths = np.vecdot(points, points)
         squared = np.maximum(lengths[..., None] + lengths[:, None] - 2 * points @ points.mT, 0)
         knee = second.mean_energy
+        solve, effort = (least_partition, NODES) if self._searches else (relaxed_partition, ROUNDS)
         least = [
-            least_partition(own[:size], distances, price, knee, NODES)
+            solve(own[:size], distances[:size, :size].copy(), price, knee, effort)
             for own, size, distances in zip(weights, (weights > 0).sum(axis=1), squared, strict=True)
         ]
         a = (1 - first.mean_energy) * np.sum(shares**2 / variances)
