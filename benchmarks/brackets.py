@@ -51,6 +51,7 @@ OTHERS = {
     "64 sites, (1, 0.4) and (5, 0.1)": (LINE, process(1, 0.4), process(5, 0.1)),
     "64 sites, alpha 2 and 20": (LINE, process(2), process(20)),
     "64 sites, alpha 10 and 20": (LINE, process(10), process(20)),
+    "64 sites, alpha 10 and 100": (LINE, process(10), process(100)),
     "64 sites, alpha 50 and 100": (LINE, process(50), process(100)),
     "64 sites, alpha 2, discount 0 and 0.5": (LINE, process(2), process(2, discount=0.5)),
     "64 sites, alpha 1 and 5, means 0.5 and 0": (LINE, process(1, mean=0.5), process(5)),

@@ -6,7 +6,7 @@ from scipy.linalg import sqrtm
 
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein import formulas
-from sdpcore.experiments.wasserstein.bounds import bound, clusters
+from sdpcore.experiments.wasserstein.bounds import bound, clusters, merging
 from sdpcore.experiments.wasserstein.bounds.catalogue import BOUNDS, LOWER, UPPER
 from sdpcore.measures.ranked import ranked
 from tests.wasserstein.cases import matern, setting
@@ -103,10 +103,11 @@ def test_relaxed_clusters_stay_below_a_known_distance(case, distance):
     assert (mean - distance**2) / error < 4.5
 
 
-def test_clusters_that_cost_too_much_are_caught(monkeypatch):
-    honest = clusters.relaxed_partition
-    monkeypatch.setattr(clusters, "relaxed_partition", lambda *problem: 1.2 * honest(*problem))
-    mean, error, _ = measured("clusters", setting([(12,), (12,)], (K, K)))
+@pytest.mark.parametrize(("name", "module"), [("clusters", clusters), ("merging", merging)])
+def test_clusters_that_cost_too_much_are_caught(monkeypatch, name, module):
+    honest = module.relaxed_partition
+    monkeypatch.setattr(module, "relaxed_partition", lambda *problem: 1.2 * honest(*problem))
+    mean, error, _ = measured(name, setting([(12,), (12,)], (K, K)))
     assert mean / error > 4.5
 
 

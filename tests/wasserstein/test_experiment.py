@@ -23,6 +23,7 @@ NOTHING = {"alpha": 1, "kernel": {"family": "matrix", "values": [[0, 0], [0, 0]]
         ((1, 0.2), (5, 0.2), QUADRATIC, 1.31),
         ((2, 0.2), (3, 0.2), QUADRATIC, 1.80),
         ((25, 0.2), (50, 0.2), QUADRATIC, 1.85),
+        ((25, 0.2), (50, 0.2), {}, 2.35),
         pytest.param((1, 0.1), (5, 0.4), QUADRATIC, 1.15, marks=LONG),
         pytest.param((2, 0.2), (20, 0.2), QUADRATIC, 1.31, marks=LONG),
     ],

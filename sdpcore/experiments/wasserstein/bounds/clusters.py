@@ -10,6 +10,7 @@ h(cluster mass). Here h(w) = price log(1 + w / s1).
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -19,12 +20,12 @@ from sdpcore.arrays import Array, Arrays
 from sdpcore.engine.streams import Streams
 from sdpcore.experiments.wasserstein.bounds.bound import Bound, controlled
 from sdpcore.experiments.wasserstein.bounds.partitions import least_partition
-from sdpcore.experiments.wasserstein.bounds.relaxation import relaxed_partition
+from sdpcore.experiments.wasserstein.bounds.relaxation import relaxation_seconds, relaxed_partition
 from sdpcore.experiments.wasserstein.sizes import atoms, quantum
 from sdpcore.measures.ranked import compress, ranked, thin
 from sdpcore.measures.weights import Sticks
 
-NODES, ROUNDS = 400, 12
+NODES = 400
 # A search beats the relaxation where side 0's atoms are heavy, and side 1's few enough for it to get far.
 HEAVY_ENERGY, MOST_ATOMS = 0.1, 130
 FINER = 0.4  # the relaxation can afford more atoms
@@ -49,7 +50,7 @@ class Clusters(Bound):
     def seconds(self) -> float:
         points = atoms(self.setting.laws[1], self.quanta[1])
         if not self._searches:
-            return 5e-5 + ROUNDS * points * (2e-7 + 6e-9 * points)
+            return 5e-5 + relaxation_seconds(points)
         return 5e-5 + min(NODES, points**2 / 4) * 2e-9 * points**2 + 2e-9 * points**3
 
     @property
@@ -100,9 +101,9 @@ class Clusters(Bound):
         lengths = np.vecdot(points, points)
         squared = np.maximum(lengths[..., None] + lengths[:, None] - 2 * points @ points.mT, 0)
         knee = second.mean_energy
-        solve, effort = (least_partition, NODES) if self._searches else (relaxed_partition, ROUNDS)
+        solve = partial(least_partition, nodes=NODES) if self._searches else relaxed_partition
         least = [
-            solve(own[:size], distances[:size, :size].copy(), price, knee, effort)
+            solve(own[:size], distances[:size, :size].copy(), price, knee)
             for own, size, distances in zip(weights, (weights > 0).sum(axis=1), squared, strict=True)
         ]
         a = (1 - first.mean_energy) * np.sum(shares**2 / variances)

@@ -1,8 +1,8 @@
 """The best partition of many weighted points, from below, by letting each point choose a cluster of its own.
 
-Split each squared distance between its ends, c_xy + c_yx = |x - y|^2. In a cluster of mass M, a point x then
-accounts for (sum of w_y c_xy + h(M)) / M per unit of its mass. That is least for some number of the
-points of lowest c_xy. Any split gives a bound, and subgradient steps improve it.
+A cluster of mass M costs h(M) plus the sum over its pairs of w_x w_y d_xy / M. Split each d between its ends,
+c_xy + c_yx = d_xy. A point x then accounts for (sum of w_y c_xy + h(M)) / M per unit of its mass, which is
+least for some number of the points of lowest c_xy. Any split gives a bound, and subgradient steps improve it.
 """
 
 import math
@@ -12,19 +12,24 @@ from numba import njit
 
 from sdpcore.arrays import Array
 
-FIRST_STEP = 0.3  # as a share of a squared distance
+ROUNDS = 12
+FIRST_STEP = 0.3  # as a share of d
 
 
-def relaxed_partition(weights: Array, squared: Array, price: float, knee: float, rounds: int) -> float:
-    """At most what `least_partition` seeks, and close to it when clusters are small."""
+def relaxation_seconds(points: float) -> float:
+    return ROUNDS * points * (3e-7 + 6e-9 * points)
+
+
+def relaxed_partition(weights: Array, pairs: Array, price: float, knee: float, rounds: int = ROUNDS) -> float:
+    """Close to the least cost when clusters are small. `pairs` is d, and h(M) = price log(1 + M / knee)."""
     # A light point moves to a heavy one, so it starts with most of the distance.
-    split = squared * weights / (weights[:, None] + weights)
+    split = pairs * weights / (weights[:, None] + weights)
     np.fill_diagonal(split, np.inf)  # its own mass is counted already
-    return _ascend(weights, squared, split, price, knee, rounds)
+    return _ascend(weights, np.ascontiguousarray(pairs, float), split, price, knee, rounds)
 
 
 @njit(cache=True, nogil=True)
-def _ascend(weights: Array, squared: Array, split: Array, price: float, knee: float, rounds: int) -> float:
+def _ascend(weights: Array, pairs: Array, split: Array, price: float, knee: float, rounds: int) -> float:
     size, best = len(weights), 0.0
     companions, counts = np.empty((size, size), np.int64), np.empty(size, np.int64)
     demand = np.zeros((size, size))  # 1 / M where the row's point chose the column's
@@ -40,8 +45,8 @@ def _ascend(weights: Array, squared: Array, split: Array, price: float, knee: fl
         for point in range(size):
             for other in companions[point, : counts[point]]:
                 excess = max(1 - demand[other, point] / demand[point, other], 0.0)
-                split[point, other] += step * excess * squared[point, other]
-                split[other, point] -= step * excess * squared[point, other]
+                split[point, other] += step * excess * pairs[point, other]
+                split[other, point] -= step * excess * pairs[point, other]
         demand[:] = 0
     return best
 
