@@ -146,6 +146,7 @@ def test_asking_for_the_distance_alone_stops_on_the_bounds():
     ("first", "second", "more"),
     [
         (process(1e-12), process(2, 0.5, discount=0.99), {"p": 1.5, "r": 2.5}),
+        (process(1), process(1, discount=0.9999), QUADRATIC),
         (process(1, mean=1e100), process(2, 0.5), {"norm": "l1", "p": 3}),
         (process(1, variance=1e100), process(2, 0.5, variance=1e-100), QUADRATIC),
         (process(1), process(2, 0.5), {"p": 100, "r": 100}),

@@ -20,6 +20,7 @@ from sdpcore.result import Estimate
 ROUNDING = 2e-6
 UNSEEN_DRAWS = 2  # of a rare sort, that a standard error allows for
 FEW_SECOND_ATOMS = 0.25  # the chance that two fields from one draw differ
+FEW_HEAVY_ATOMS = 0.005  # 1 - discount
 
 
 class Bracket(NamedTuple):
@@ -79,13 +80,19 @@ class Route(ABC):
         """The mean of the first column, with the others as controls, and its standard error.
 
         Controls can explain a draw of one atom fully. What is left then lies in the draws with a second atom,
-        and where those are rare the sample may hold none.
+        and where those are rare the sample may hold none. With a discount near 1 it may hold no heavy atom,
+        which would move a draw's value by about a field's size.
         """
         best = moments.controlled(len(moments.mean) - 1)
-        second = max(1 - Sticks.of(law).mean_energy for law in self.request.processes.values())
-        unseen = min(UNSEEN_DRAWS / moments.count, 4 * second) if second < FEW_SECOND_ATOMS else 0.0
+        laws = [Sticks.of(law) for law in self.request.processes.values()]
+        second, heavy = max(1 - law.mean_energy for law in laws), min(1 - law.discount for law in laws)
+
+        def unseen(chance: float, rare_below: float) -> float:
+            return min(UNSEEN_DRAWS / moments.count, 4 * chance) if chance < rare_below else 0.0
+
         spread = math.sqrt(moments.scatter[0, 0] / moments.count)
-        return float(best.mean[0]), math.hypot(best.std_error(), unseen * spread)
+        errors = best.std_error(), spread * unseen(second, FEW_SECOND_ATOMS), unseen(heavy, FEW_HEAVY_ATOMS)
+        return float(best.mean[0]), math.hypot(*errors)
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,8 @@ class AdaptedRotations(SharedRanks):
         shown = np.clip((np.c_[list(REVEALED)] - shares.cumsum() + shares) / np.maximum(shares, 1e-300), 0, 1)
         shown[-1] = 1
         shares, shown = shares.astype(np.float32), shown.astype(np.float32)
-        weights = heavy / heavy.sum(axis=-1, keepdims=True) + 1e-100
+        weights = heavy + 1e-100  # with a discount near 1, all of them can round to 0
+        weights /= weights.sum(axis=-1, keepdims=True)
         count, size = heavy.shape[1:]
         first, second = np.zeros((2, count, size, len(shares)), np.float32)
         rotation = np.eye(size, dtype=np.float32)
