@@ -6,6 +6,7 @@ from scipy.integrate import quad
 from scipy.stats import norm as normal
 
 from benchmarks.calibration import Study, Truth
+from benchmarks.calibration.draw_distance import mean_field_quantile
 
 SITES, RARE = 4, 0.01
 PLACES, CHANCES = (-1.0, 0.2, 2.0), (0.2, 0.5, 0.3)
@@ -34,6 +35,12 @@ def sup_moment(order):
 def rescaled_in_one_site(alpha):
     """D for p = 2 and r = 1, and sds of 1 and 2: the root mean square of the integral of abs(z)."""
     return math.sqrt((1 + alpha * 2 / math.pi) / (1 + alpha))
+
+
+def one_atom_to_alpha_1():
+    """D for p = r = 2. Its square is W_2^2 between the two mean fields, plus the mean variance, 1/2."""
+    gap = quad(lambda z: (z - mean_field_quantile(normal.cdf(z))) ** 2 * normal.pdf(z), -6, 6, epsabs=1e-6)
+    return math.sqrt(gap[0] + 0.5)
 
 
 def to_points():
@@ -88,6 +95,13 @@ STUDIES = [
         lambda: [Truth("distance", to_points(), conservative=True)],
         tolerance=None,
         samples=150,
+    ),
+    Study(
+        "unequal alphas: one atom against alpha 1",
+        request(process(1e-9), process(1), p=2, r=2),
+        lambda: [Truth("distance", one_atom_to_alpha_1(), conservative=True)],
+        tolerance={"rtol": 0.03},
+        samples=None,
     ),
     Study(
         "a bracket between processes",
