@@ -31,6 +31,8 @@ class MeanFieldExperiment(MonteCarlo[MeanField]):
         self.field_norm = FieldNorm(self.field, request.norm)
         self.wants_norm = request.wants("field_norm") or request.wants("mean_norm")
         self.wants_sums = request.wants("variance_ratio") or request.wants("kurtosis")
+        if self.field_norm.may_coarsen and not self.wants_sums:
+            self.min_samples = 250  # a large field is dear, and its sup is only mildly skewed
 
     @cached_property
     def terms(self) -> int:
