@@ -1,6 +1,7 @@
 """What the command, REST and Dask add to the library's time."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,7 @@ def measure() -> Iterator[Row]:
 
 def _scaling(length: int, one: Service, two: Service) -> Iterator[Row]:
     job = lasting(length)
+    before = _chunk_seconds(one)
     # In turns, so that a slow spell of the machine falls on all three.
     times = [
         (seconds(sdpcore.run, job), seconds(finish, one.http, job), seconds(finish, two.http, job))
@@ -48,11 +50,17 @@ def _scaling(length: int, one: Service, two: Service) -> Iterator[Row]:
         f"{median(slower):+.0%} ({slower[0]:+.0%} to {slower[-1]:+.0%})",
         "at most 10% slower; goal 3%",
     )
+    busy = (_chunk_seconds(one) - before) / sum(by_one for _, by_one, _ in times)
+    yield "the share of that time in which the worker ran chunks", f"{busy:.1%}", ""
     yield (
         f"a {length} s job on two workers against one",
         f"{median(faster):.2f}x ({faster[0]:.2f} to {faster[-1]:.2f})",
         "1.8x; goal 1.95x",
     )
+
+
+def _chunk_seconds(service: Service) -> float:
+    return float(re.findall(r"\nsdp_worker_seconds_total (\S+)", service.http.get("/metrics").text)[0])
 
 
 def _command(words: list[str], status: int = 0) -> str:
