@@ -76,7 +76,7 @@ def report(kinds: list[str], seeds: int, rerun: int) -> None:
                     found = count(study.request | effort, truths, range(seeds, seeds + rerun))
                 cells[name] = [_cell(row, seeds) for row in found]
             for index, truth in enumerate(truths):
-                keys = ", ".join(map(str, truth.at.values()))
+                keys = ", ".join(f"{'new ' * (key == 'new_site')}{at}" for key, at in truth.at.items())
                 row = f"`{truth.name}`{f' ({keys})' * bool(keys)}{' (c)' * truth.conservative}"
                 shares = (cells[name][index] if name in cells else "" for name in ("tolerance", "samples"))
                 heads = (f"`{study.request['kind']}`", study.title) if index == 0 else ("", "")
