@@ -1,6 +1,7 @@
 """Request files, and the examples that ship with the package."""
 
 import json
+import re
 import os
 import tomllib
 from collections.abc import Callable
@@ -54,8 +55,8 @@ def _json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        before, after = text[: error.pos].strip()[-20:], text[error.pos :].strip()[:20]
-        raise ValueError(f"{error}, at {' '.join(f'{before} {after}'.split())!r}") from None
+        before, after = (re.sub(r"\s+", " ", part) for part in (text[: error.pos], text[error.pos :]))
+        raise ValueError(f"{error}, at {(before[-20:] + after[:20]).strip()!r}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
