@@ -1,8 +1,8 @@
 """Request files, and the examples that ship with the package."""
 
 import json
-import re
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
