@@ -38,8 +38,8 @@ class Bracket(NamedTuple):
         """Ends that nearly meet can cross by chance. The truths do not, so both then take one value."""
         if self.lower.value <= self.upper.value:
             return self
-        middle = self.upper.value if self.upper.exact else self.lower.value / 2 + self.upper.value / 2
-        middle = self.lower.value if self.lower.exact else middle
+        known = [end.value for end in (self.lower, self.upper) if end.exact]
+        middle = known[0] if known else self.lower.value / 2 + self.upper.value / 2
         lower, upper = (
             end.model_copy(update={"value": middle, "ci": (min(end.ci[0], middle), max(end.ci[1], middle))})
             for end in (self.lower, self.upper)
