@@ -22,7 +22,7 @@ class Race:
     request: Json
     baselines: dict[str, Baseline] = field(default_factory=dict)
     target: str = ""
-    """What it must reach. Races without one are the second grid, which nothing was tuned on."""
+    """What it must reach. Races without one are the second grid, of other settings and sizes."""
 
 
 def replicates(variance: float, result: Result, row: Estimate) -> int:
